@@ -1,0 +1,1 @@
+"""Turn a CSV test list into supervised multi-process, multi-GPU CTest tests."""
