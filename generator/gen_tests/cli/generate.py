@@ -1,0 +1,88 @@
+"""`python -m gen_tests`, with the flags of Paddle's generator."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gen_tests.errors import EXIT_FAILED, EXIT_OK, Diagnostic, InputError, display_path
+from gen_tests.files import data_folder
+
+if TYPE_CHECKING:
+    from gen_tests.generate.plan import Output, Plan
+
+_DIFFERENCES_IN_A_REFUSAL = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    paths = {"nargs": "+", "action": "extend", "default": [], "type": Path}
+    add("-f", "--files", metavar="FILE", help="these lists, and those below them", **paths)  # type: ignore[arg-type]
+    add("-d", "--dirpaths", metavar="DIR", help="the lists under these folders", **paths)  # type: ignore[arg-type]
+    add("-i", "--ignore-cmake-dirs", nargs="*", metavar="DIR", help="accepted, and no longer needed")
+    add(
+        "-o",
+        "--only-check-changed",
+        metavar="VALUE",
+        type=lambda value: value.lower() not in ("false", "0", "off"),
+        help="print what would change, write nothing and exit 0, unless VALUE is false, 0 or off",
+    )
+    add("--check", action="store_true", help="write nothing; name what differs and exit 1 on drift")
+    add("--force", action="store_true", help="also replace files that were edited or written by hand")
+    add("--cmake-dir", action="store_true", help="print the folder of the CMake package")
+    # Between gen_tests_add() and this command only.
+    add("--fragment", nargs=2, type=Path, help=argparse.SUPPRESS)
+    add("--fixed-ports", action="store_true", help=argparse.SUPPRESS)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.cmake_dir:
+        print(data_folder("cmake").as_posix())
+        return EXIT_OK
+    from gen_tests.cli.paths import lists_to_generate
+    from gen_tests.generate.plan import plan_fragment, plan_tree
+
+    if arguments.fragment:
+        source, fragment = arguments.fragment
+        plan = plan_fragment(source, fragment, arguments.fixed_ports)
+    else:
+        plan = plan_tree(lists_to_generate(arguments.files, arguments.dirpaths))
+    for warning in plan.warnings:
+        print(warning, file=sys.stderr)
+    if arguments.check:
+        return _check(plan)
+    refusals = [_refusal(output) for output in plan.changes if output.holds_handwork and not arguments.force]
+    if arguments.only_check_changed:
+        for refusal in refusals:
+            print(Diagnostic(refusal.path, None, refusal.text, "warning"), file=sys.stderr)
+    elif refusals:
+        raise InputError(*refusals)
+    else:
+        plan.write()
+    for output in plan.changes:
+        print(f"modified/new: {output.path}")
+    return EXIT_OK
+
+
+def _check(plan: Plan) -> int:
+    for output in plan.changes:
+        fix = _adopt_or_force(output) if output.holds_handwork else "run python -m gen_tests"
+        print(f"{display_path(output.path)}: {output.state.value}; {fix}")
+        for difference in output.differences():
+            print(f"  {difference}")
+    return EXIT_FAILED if plan.changes else EXIT_OK
+
+
+def _refusal(output: Output) -> Diagnostic:
+    differences = output.differences()
+    lines = differences[:_DIFFERENCES_IN_A_REFUSAL]
+    if len(differences) > len(lines):
+        lines.append(f"and {len(differences) - len(lines)} more, which --check lists")
+    text = f"{output.state.value}, so nothing is written; {_adopt_or_force(output)}"
+    return Diagnostic(output.path, None, "\n  ".join([text, *lines]))
+
+
+def _adopt_or_force(output: Output) -> str:
+    return f"keep what it says with `python -m gen_tests adopt {display_path(output.path.parent)}`, or drop it with --force"

@@ -1,0 +1,146 @@
+"""What a run would write, worked out in full before anything is written."""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gen_tests.errors import Diagnostic, InputError
+from gen_tests.files import write_atomically
+from gen_tests.generate import ports, seal, tree
+from gen_tests.generate.render import render
+from gen_tests.model import LIST_NAME, TestList
+from gen_tests.testlist import read_list
+
+# A file does not say how many ports a test without a row uses; nearly all of Paddle's use two.
+_WIDTH_WITHOUT_A_ROW = 2
+
+
+class State(enum.Enum):
+    """A CMakeLists.txt on disk, against what its list says now."""
+
+    CURRENT = "is up to date"
+    MISSING = "does not exist"
+    STALE = "is out of date"
+    TAKEN_OVER = "is from Paddle's generator, and can be taken over"
+    EDITED = "was edited since it was generated"
+    FOREIGN = "was not written by gen_tests"
+
+
+@dataclass
+class Output:
+    path: Path
+    old: str | None
+    new: str
+    state: State
+
+    @property
+    def holds_handwork(self) -> bool:
+        return self.state in (State.EDITED, State.FOREIGN)
+
+    def differences(self) -> list[str]:
+        from gen_tests.generate import drift
+
+        return [] if self.old is None else drift.differences(self.old, self.new)
+
+
+@dataclass
+class Plan:
+    changes: list[Output] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
+
+    def write(self) -> None:
+        write_atomically({output.path: output.new.encode(errors="surrogateescape") for output in self.changes})
+
+
+def plan_tree(list_paths: Sequence[Path]) -> Plan:
+    """A CMakeLists.txt beside each list. Raises InputError with every mistake in every list."""
+    lists = [read_list(path) for path in list_paths]
+    old = {path: read_cmake(path.with_name(tree.CMAKE_NAME)) for path in list_paths}
+    # A list that its neighbour hands to gen_tests_add() is generated into the build tree instead.
+    ours = [testlist for testlist in lists if not _adds_its_list(old[testlist.path])]
+    assigned = assign_ports(ours, old)
+    plan = Plan(warnings=_warnings_or_raise(lists))
+    for testlist in ours:
+        path = testlist.path.with_name(tree.CMAKE_NAME)
+        new = render(testlist, assigned[testlist.path], tree.subdirectories(path.parent))
+        state = _state(path, old[testlist.path], new)
+        if state is not State.CURRENT:
+            plan.changes.append(Output(path, old[testlist.path], new, state))
+    return plan
+
+
+def plan_fragment(list_path: Path, fragment: Path, fixed_ports: bool) -> Plan:
+    """The fragment for gen_tests_add(). The others in its folder are the rest of its tree."""
+    testlist = read_list(list_path)
+    old = read_cmake(fragment)
+    others = (read_cmake(other) or "" for other in fragment.parent.glob("*.cmake") if other != fragment)
+    reserved = (held for text in others for held in ports.held_ports(text).values()) if fixed_ports else ()
+    wanted = ports.claims(testlist) if fixed_ports else []
+    assigned = ports.assign(wanted, {list_path: ports.held_ports(old or "")}, reserved)
+    warnings = _warnings_or_raise([testlist])
+    new = render(testlist, assigned[list_path])
+    return Plan([Output(fragment, old, new, State.STALE)] if new != old else [], warnings)
+
+
+def assign_ports(lists: Sequence[TestList], old: Mapping[Path, str | None]) -> dict[Path, dict[str, int]]:
+    """Fixed ports for `lists`, given the CMake text that each had, clear of every other list in their tree."""
+    held = {testlist.path: ports.held_ports(old[testlist.path] or "") for testlist in lists}
+    wanted = [claim for testlist in lists for claim in ports.claims(testlist)]
+    return ports.assign(wanted, held, _ports_elsewhere([each.path for each in lists]) if wanted else ())
+
+
+def read_cmake(path: Path) -> str | None:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    except FileNotFoundError:
+        return None
+
+
+def _warnings_or_raise(lists: Sequence[TestList]) -> list[Diagnostic]:
+    diagnostics = [diagnostic for testlist in lists for diagnostic in testlist.diagnostics]
+    if any(diagnostic.is_error for diagnostic in diagnostics):
+        raise InputError(*diagnostics)
+    return diagnostics
+
+
+def _adds_its_list(cmake: str | None) -> bool:
+    call = r'(?im)^\s*gen_tests_add\s*\(\s*"?(\./|\$\{CMAKE_CURRENT_\w+_DIR\}/)?testslist\.csv'
+    return cmake is not None and "gen_tests_add" in cmake and re.search(call, cmake) is not None
+
+
+def _ports_elsewhere(list_paths: Sequence[Path]) -> Iterator[ports.Held]:
+    in_this_run = {path.parent for path in list_paths}
+    roots = {tree.tree_root(folder) for folder in in_this_run}
+    for root in (root for root in roots if roots.isdisjoint(root.parents)):
+        for folder, files in tree.source_folders(root):
+            if folder in in_this_run or tree.CMAKE_NAME not in files:
+                continue
+            held = ports.held_ports(read_cmake(folder / tree.CMAKE_NAME) or "")
+            listed = ports.claims(read_list(folder / LIST_NAME)) if held and LIST_NAME in files else []
+            widths = {claim.name: claim.width for claim in listed}
+            for name, (first, width) in held.items():
+                yield ports.Held(first, max(width, widths.get(name, _WIDTH_WITHOUT_A_ROW)))
+
+
+def _state(path: Path, old: str | None, new: str) -> State:
+    if old == new:
+        return State.CURRENT
+    if old is None or not old.strip():
+        return State.MISSING
+    written = seal.read_seal(old)
+    if written is None:
+        from gen_tests.generate import drift
+
+        if not drift.is_from_paddle(old):
+            return State.FOREIGN
+        return State.EDITED if drift.differences(old, new) else State.TAKEN_OVER
+    if written[0] > seal.FORMAT:
+        raise InputError(Diagnostic(path, None, f"has format {written[0]}, from a newer gen_tests; upgrade gen_tests"))
+    actual = (seal.FORMAT, seal.fingerprint(old))
+    if actual == seal.read_seal(new):
+        return State.CURRENT if actual == written else State.STALE
+    return State.STALE if actual == written else State.EDITED

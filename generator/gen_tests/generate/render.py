@@ -1,0 +1,159 @@
+"""Rows to the text of a CMake fragment. The decisions are made here; the template lays them out."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import jinja2
+
+from gen_tests.files import data_folder
+from gen_tests.generate import seal
+from gen_tests.generate.cmake_text import quote, word
+from gen_tests.model import Row, TestList, Variant
+
+ASSUME_GPU = "GEN_TESTS_ASSUME_GPU"
+PADDLE_PYTHON = "${gen_tests_paddle_python}"
+_LINE_WIDTH = 76
+
+
+class Call(NamedTuple):
+    """A macro call and the properties set after it, for one branch of the timeout."""
+
+    branch: str  # the if(), elseif() or else() before it, if the timeout has a condition
+    macro: str
+    arguments: list[str]  # one line each
+    properties: str
+
+
+class Test(NamedTuple):
+    name: str
+    guards: tuple[str, ...]
+    calls: list[Call]
+    beyond_host: str  # what a host project's macros would lose, as a quoted argument
+
+
+class DisabledTest(NamedTuple):
+    name: str
+    guards: tuple[str, ...]
+    message: str
+    labels: str
+
+
+def render(testlist: TestList, ports: Mapping[str, int], subdirectories: Sequence[str] = ()) -> str:
+    """The sealed fragment. `ports` has the fixed port of each test that gets one."""
+    enabled = [row for row in testlist.rows if not row.disabled]
+    tests = [_test(row, variant, ports.get(variant.name)) for row in enabled for variant in row.variants()]
+    text = _template().render(
+        seal=seal.PLACEHOLDER,
+        list_name=re.sub(r"[^\w.-]", "_", testlist.path.name),
+        tests=tests,
+        disabled=[_disabled(row, variant) for row in testlist.rows if row.disabled for variant in row.variants()],
+        subdirectories=[word(name) if "$" not in name else quote(name, expand=False) for name in subdirectories],
+        uses_gpu_arch=any("GPU" in row.arch for row in testlist.rows),
+        uses_python_path=any(name == "PYTHONPATH" for row in enabled for name, _ in row.envs),
+        uses_own_macros=any(test.beyond_host for test in tests),
+    )
+    return seal.sealed(text)
+
+
+@functools.lru_cache(maxsize=1024)
+def guards(systems: tuple[str, ...], archs: tuple[str, ...], conditions: tuple[str, ...]) -> tuple[str, ...]:
+    """The nested if() expressions, outermost first. Nesting is the only short circuit that CMake has."""
+    arch_variables = [f"WITH_{arch}" for arch in archs] + [ASSUME_GPU] * ("GPU" in archs)
+    groups = [group for group in (systems, arch_variables) if group]
+    choices = [f"({' OR '.join(group)})" if len(group) > 1 < len(groups) else " OR ".join(group) for group in groups]
+    return (" AND ".join(choices), *conditions) if choices else conditions
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(data_folder("templates")),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return environment.get_template("fragment.cmake.j2")
+
+
+def _test(row: Row, variant: Variant, port: int | None) -> Test:
+    envs = row.envs + variant.envs
+    if row.launcher and row.matrix:
+        envs += (("TEST_TARGET_NAME", row.name),)
+    if port is not None:
+        envs = (("PADDLE_DIST_UT_PORT", str(port)), *envs)
+    env_lines, odd_values = _env_arguments(envs)
+    needs = {"ranks": row.ranks, "gpus": row.gpus, "nodes": row.nodes > 1 and row.nodes}
+    columns = [column for column, need in needs.items() if need]
+    # A host's macros ignore the words before their first keyword.
+    extras = [f"{column.upper()} {needs[column]}" for column in columns]
+    extras += [f"NUM_PORT {row.num_port}"] * (row.num_port > 1) + ["NEEDS_GPU"] * row.needs_gpu_arch
+    first_lines = [" ".join(extras)] if extras else []
+    calls = [_call(row, branch, seconds, first_lines, env_lines) for branch, seconds in _timeout_branches(row)]
+    beyond_host = ", ".join([f"the {column} column" for column in columns] + odd_values)
+    return Test(variant.name, guards(row.os, row.arch, row.conditions), calls, beyond_host and f'"{beyond_host}"')
+
+
+def _timeout_branches(row: Row) -> Iterator[tuple[str, int | None]]:
+    keyword = "if"
+    for seconds, condition in row.timeout:
+        if not condition:
+            yield "" if keyword == "if" else "else()", seconds
+            return
+        yield f"{keyword}({condition})", seconds
+        keyword = "elseif"
+    yield "" if keyword == "if" else "else()", None
+
+
+def _call(row: Row, branch: str, seconds: int | None, first_lines: list[str], env_lines: list[str]) -> Call:
+    properties = [f"TIMEOUT {seconds}"] if seconds else []
+    if row.launcher:
+        macro, arguments = "bash_test_modules", [f"START_BASH {word(row.launcher)}", *properties]
+        # Paddle's macro takes only one label, so any others are set afterwards.
+        arguments += [f'LABELS "RUN_TYPE={row.run_type}"'] if row.run_type else []
+    else:
+        macro, arguments = "py_test_modules", [f"MODULES {row.name}"]
+    if row.run_serial:
+        properties.append("RUN_SERIAL 1")
+    if row.labels or (row.run_type and not row.launcher):
+        properties.append(f"LABELS {_labels(row.run_type, row.labels)}")
+    return Call(branch, macro, first_lines + arguments + env_lines, " ".join(properties))
+
+
+@functools.lru_cache(maxsize=1024)
+def _labels(run_type: str, labels: tuple[str, ...]) -> str:
+    every = [f"RUN_TYPE={run_type}", *labels] if run_type else labels
+    return '"' + ";".join(quote(label, expand=False)[1:-1] for label in every) + '"'
+
+
+@functools.lru_cache(maxsize=1024)
+def _env_arguments(envs: tuple[tuple[str, str], ...]) -> tuple[list[str], list[str]]:
+    """The lines of ENVS, and the values that Paddle's macros would split, join or evaluate."""
+    lines: list[str] = []
+    odd_values = []
+    for name, value in envs:
+        argument = quote(f"{name}={value}")
+        if name == "PYTHONPATH":
+            argument = f'{argument[:-1]}{PADDLE_PYTHON}"'
+        if lines and len(lines[-1]) + len(argument) < _LINE_WIDTH:
+            lines[-1] += f" {argument}"
+        else:
+            lines.append(f"{'    ' if lines else 'ENVS'} {argument}")
+        if ";" in value or "$<" in value or value.count("[") != value.count("]") or value.endswith("\\"):
+            odd_values.append(f"the value of {name}")
+    return lines, odd_values
+
+
+def _disabled(row: Row, variant: Variant) -> DisabledTest:
+    # The reason becomes a label, which cannot hold what CMake's lists and generator expressions act on.
+    reason = row.disabled.translate(str.maketrans("[];\\", "(),/")).replace("$<", "$ <")
+    return DisabledTest(
+        variant.name,
+        (*guards(row.os, row.arch, row.conditions), f"NOT TEST {variant.name}"),
+        quote(f"disabled: {reason}", expand=False),
+        _labels(row.run_type, (*row.labels, f"DISABLED={reason}")),
+    )

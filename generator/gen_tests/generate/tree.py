@@ -1,0 +1,57 @@
+"""Finding lists in a source tree."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from gen_tests.model import LIST_NAME
+
+CMAKE_NAME = "CMakeLists.txt"
+
+
+def source_folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder from `root` down with its file names, in a fixed order."""
+    for folder, subfolders, files in os.walk(root):
+        subfolders[:] = sorted(name for name in subfolders if _is_source_folder(os.path.join(folder, name)))
+        yield Path(folder), files
+
+
+def find_lists(root: Path) -> list[Path]:
+    return [folder / LIST_NAME for folder, files in source_folders(root) if LIST_NAME in files]
+
+
+def subdirectories(folder: Path) -> list[str]:
+    """The subfolders that a fragment adds."""
+    with os.scandir(folder) as entries:
+        paths = [entry.path for entry in entries if entry.is_dir() and _is_source_folder(entry.path)]
+    # The walk follows no symlink, so the list behind one gets no CMakeLists.txt from this run.
+    return sorted(
+        os.path.basename(path)
+        for path in paths
+        if _has(path, CMAKE_NAME) or (_has(path, LIST_NAME) and not os.path.islink(path))
+    )
+
+
+def tree_root(folder: Path) -> Path:
+    """The top of the tree in which fixed ports must not overlap."""
+    for ancestor in (folder, *folder.parents):
+        if (ancestor / ".git").exists():
+            return ancestor
+    if Path.cwd() in folder.parents and Path.cwd() not in (Path.home(), Path(folder.anchor)):
+        folder = Path.cwd()
+    while folder.parent != folder and (_has(folder.parent, CMAKE_NAME) or _has(folder.parent, LIST_NAME)):
+        folder = folder.parent
+    return folder
+
+
+def _has(folder: str | Path, name: str) -> bool:
+    return os.path.isfile(os.path.join(folder, name))
+
+
+def _is_source_folder(path: str) -> bool:
+    name = os.path.basename(path)
+    if name.startswith(".") or name in ("build", "CMakeFiles", "__pycache__", "node_modules"):
+        return False
+    return not (_has(path, "CMakeCache.txt") or _has(path, "pyvenv.cfg"))

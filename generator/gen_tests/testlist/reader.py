@@ -1,0 +1,113 @@
+"""Reading a list into rows, and the checks that span cells, rows and files."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gen_tests.errors import InputError, nearest
+from gen_tests.model import Row, TestList
+from gen_tests.testlist.cells import PARSERS, Remarks
+from gen_tests.testlist.decode import read_text
+from gen_tests.testlist.table import cells_by_column
+
+# Each suggestion compares a name with the whole folder.
+_MOST_FILE_SUGGESTIONS = 20
+
+
+def read_list(path: Path, *, require_files: bool = True) -> TestList:
+    """Read and validate a list. Bad input ends up in the result's diagnostics, in line order."""
+    testlist = TestList(path)
+    try:
+        text = read_text(testlist)
+    except InputError as error:
+        testlist.diagnostics += error.diagnostics
+        return testlist
+    parse_rows(testlist, text)
+    _check_files(testlist, testlist.error if require_files else testlist.warn)
+    testlist.diagnostics.sort(key=lambda diagnostic: diagnostic.line or 0)
+    return testlist
+
+
+def parse_rows(testlist: TestList, text: str) -> None:
+    first_lines: dict[object, int] = {}
+    for line, cells in cells_by_column(testlist, text):
+        values = {}
+        for column, cell in cells.items():
+            value, remarks = _parse_cell(column, cell)
+            for warning in remarks.warnings:
+                testlist.warn(line, warning)
+            for error in remarks.errors:
+                testlist.error(line, error)
+            if not remarks.errors:
+                values[column] = value
+        if "name" not in cells:
+            testlist.error(line, "the row has no name; give it one, or begin the line with # for a comment")
+        if "name" not in values:
+            continue
+        row = Row(line=line, **values)
+        testlist.rows.append(row)
+        if row.ranks or row.nodes > 1:
+            _check_ranks(testlist, row)
+        guards_are_known = all(column in values for column in ("os", "arch", "conditions") if column in cells)
+        if guards_are_known and not row.disabled:
+            _check_unique(testlist, row, first_lines)
+
+
+@functools.lru_cache(maxsize=4096)
+def _parse_cell(column: str, cell: str) -> tuple[Any, Remarks]:
+    remarks = Remarks()
+    return PARSERS[column](cell, remarks), remarks
+
+
+def _check_ranks(testlist: TestList, row: Row) -> None:
+    row.ranks = row.ranks or row.nodes
+    if row.ranks % row.nodes:
+        testlist.error(row.line, f"{row.ranks} ranks do not spread evenly over {row.nodes} nodes; use a multiple")
+    elif row.gpus not in ("", "all") and 0 < float(row.gpus) < row.ranks // row.nodes:
+        testlist.warn(row.line, f"ranks will share a device, which NCCL refuses; write gpus {row.ranks // row.nodes}")
+
+
+def _check_unique(testlist: TestList, row: Row, first_lines: dict[object, int]) -> None:
+    guards = _guard_sets(row.os, row.arch, row.conditions)
+    for variant in row.variants():
+        first = first_lines.setdefault((variant.name, guards), row.line)
+        if first != row.line:
+            testlist.error(row.line, f"{variant.name} has the same name and guards as line {first}; remove one row")
+            return
+
+
+@functools.lru_cache(maxsize=4096)
+def _guard_sets(*guards: tuple[str, ...]) -> tuple[frozenset[str], ...]:
+    return tuple(map(frozenset, guards))
+
+
+def _check_files(testlist: TestList, report: Callable[[int, str], None]) -> None:
+    folder = testlist.path.parent
+    files: set[str] = set()
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        files = {entry.name for entry in entries if entry.is_file()}
+    launcher_exists = functools.cache(lambda launcher: "${" in launcher or os.path.isfile(folder / launcher))
+    misses = 0
+
+    def fix(missing: str) -> str:
+        nonlocal misses
+        misses += 1
+        match = nearest(missing, files - {testlist.path.name}) if misses <= _MOST_FILE_SUGGESTIONS else None
+        return f"did you mean {match}?" if match else "add it, or give a reason in the disabled column"
+
+    for row in testlist.rows:
+        if row.disabled:
+            continue
+        if row.launcher and not launcher_exists(row.launcher):
+            report(row.line, f'launcher "{row.launcher}" does not exist; {fix(row.launcher)}')
+        if f"{row.name}.py" in files:
+            continue
+        if f"{row.name}.sh" not in files:
+            report(row.line, f"test file {row.name}.py does not exist; {fix(f'{row.name}.py')}")
+        elif not row.launcher:
+            report(row.line, f"test file {row.name}.py does not exist; to run {row.name}.sh, make it the launcher")

@@ -1,0 +1,56 @@
+"""Text to records of cells.
+
+The csv module will not do: it lets an unclosed quote swallow the rows below it,
+and takes the quotes off a condition such as `"${MODE}" STREQUAL "fast"`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_BLANK = " \t\n\u00a0\u200b\u2009\u202f\u3000"
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+    unclosed_quote: bool = False
+
+
+def strip(text: str) -> str:
+    return text.strip(_BLANK)
+
+
+def records(text: str, separator: str) -> Iterator[Record]:
+    """Every record that is neither blank nor a comment, with its cells stripped."""
+    space = f"[{_BLANK.replace(separator, '').replace(chr(10), '')}]*"
+    cell_pattern = re.compile(rf'{space}"([^"]*(?:""[^"]*)*)"{space}(?={separator}|\n|\Z)|([^{separator}\n]*)')
+    position, line = 0, 1
+    while position < len(text):
+        end = text.find("\n", position)
+        end = len(text) if end < 0 else end
+        raw = text[position:end]
+        if not strip(raw).startswith("#"):
+            if '"' in raw:
+                record, end = _quoted_record(text, position, line, cell_pattern, separator)
+                line += text.count("\n", position, end)
+            else:
+                record = Record(line, [cell.strip(_BLANK) for cell in raw.split(separator)])
+            if any(record.cells):
+                yield record
+        position, line = end + 1, line + 1
+
+
+def _quoted_record(text: str, position: int, line: int, pattern: re.Pattern[str], separator: str) -> tuple[Record, int]:
+    cells, unclosed = [], False
+    while match := pattern.match(text, position):
+        quoted, plain = match.groups()
+        cells.append(strip(plain if quoted is None else quoted.replace('""', '"')))
+        unclosed |= quoted is None and cells[-1].startswith('"') and plain.count('"') % 2 == 1
+        position = match.end()
+        if not text.startswith(separator, position):
+            break
+        position += 1
+    return Record(line, cells, unclosed), position
