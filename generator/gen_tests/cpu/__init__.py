@@ -1,0 +1,38 @@
+"""Primitives that Paddle lacks on the CPU, so that its real `fleet` layers run there. See docs/cpu.md."""
+
+import os
+import warnings
+from collections.abc import Callable
+
+__all__ = ["apply"]
+
+_TESTED_VERSION = "3.3"
+_applied = False
+
+
+def apply(note: Callable[[str], None]) -> None:
+    """Patch Paddle, once, unless it runs on an accelerator. `note` is told when a request has no effect.
+
+    Safe before a fork: it starts no thread, opens no connection and does not ask which rank this is.
+    """
+    global _applied
+    import paddle
+
+    on_cpu = os.environ.get("PADDLE_DISTRI_BACKEND") == "gloo" or paddle.get_device() == "cpu"
+    if _applied or not on_cpu:
+        return
+    _applied = True
+    if not paddle.__version__.startswith(f"{_TESTED_VERSION}."):
+        warnings.warn(
+            f"gen_tests.cpu is tested with Paddle {_TESTED_VERSION}, and this is {paddle.__version__}", stacklevel=2
+        )
+
+    from gen_tests.cpu import amp, collectives, device, kernels, point_to_point, rendezvous
+
+    amp.install(note)
+    device.install()
+    kernels.install()
+    if hasattr(paddle.base.core, "ProcessGroupGloo"):  # Absent from builds made with WITH_GLOO=OFF.
+        collectives.install()
+        point_to_point.install()
+        rendezvous.install()

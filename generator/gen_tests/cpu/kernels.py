@@ -1,0 +1,88 @@
+"""Tensor-parallel kernels whose CPU versions are missing, or only raise. Names and arguments are Paddle's."""
+
+from collections.abc import Callable
+from typing import Any
+
+import paddle
+from paddle.distributed import ReduceOp, get_group
+
+
+def c_identity(x: Any, *ring: object) -> Any:
+    """Fleet adds the all-reduce of the backward pass itself."""
+    return x.clone()
+
+
+def c_split(x: Any, rank: int, nranks: int, *ring: object) -> Any:
+    return paddle.split(x, nranks, axis=-1)[rank].clone().contiguous()
+
+
+def c_concat(x: Any, rank: int, nranks: int, ring_id: int, *streams: object) -> Any:
+    pieces: list[Any] = []
+    paddle.distributed.all_gather(pieces, x.detach().contiguous(), group=get_group(ring_id))
+    pieces[rank] = x  # Through this piece, the rank's own share of the gradient flows back.
+    return paddle.concat(pieces, axis=-1)
+
+
+class SplitCrossEntropy(paddle.autograd.PyLayer):  # type: ignore[misc]
+    """Cross entropy over classes that are dealt out to the ranks in equal runs."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Any, label: Any, ignore_index: int, group: Any, rank: int) -> tuple[Any, Any]:
+        def over_ranks(value: Any, op: Any = ReduceOp.SUM) -> Any:
+            paddle.distributed.all_reduce(value, op, group)
+            return value
+
+        width = logits.shape[-1]
+        label = label.astype("int64")
+        counted = label != ignore_index
+        if (counted & ((label < 0) | (label >= width * group.nranks))).any():
+            raise ValueError(f"a label is neither {ignore_index} nor one of the {width * group.nranks} classes")
+        counted = counted.astype("float64")
+        is_target = (label == paddle.arange(rank * width, (rank + 1) * width)).astype("float64")
+        shifted = logits.astype("float64")
+        shifted = shifted - over_ranks(shifted.max(-1, keepdim=True), ReduceOp.MAX)
+        total = over_ranks(shifted.exp().sum(-1, keepdim=True))
+        # Not a product: a masked class has the logit -inf.
+        target = over_ranks(paddle.where(is_target > 0, shifted, paddle.zeros_like(shifted)).sum(-1, keepdim=True))
+        softmax = shifted.exp() / total
+        ctx.slope = (softmax - is_target) * counted
+        return softmax.astype(logits.dtype), ((total.log() - target) * counted).astype(logits.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, softmax_grad: Any, loss_grad: Any) -> tuple[Any, None]:
+        return (ctx.slope * loss_grad.astype("float64")).astype(loss_grad.dtype), None
+
+
+def c_softmax_with_cross_entropy(
+    logits: Any, label: Any, ignore_index: int, ring_id: int, rank: int, nranks: int
+) -> Any:
+    return SplitCrossEntropy.apply(logits, label, ignore_index, get_group(ring_id), rank)
+
+
+def fused_linear_param_grad_add(
+    x: Any, dout: Any, dweight: Any, dbias: Any, multi_precision: bool, has_bias: bool
+) -> tuple[Any, Any]:
+    """A linear layer's weight and bias gradients, added in place to those so far."""
+    is_half = dout.dtype in (paddle.float16, paddle.bfloat16)
+    dtype = "float32" if is_half and multi_precision else dout.dtype
+    x, dout = (each.reshape([-1, each.shape[-1]]).astype("float32" if is_half else dtype) for each in (x, dout))
+
+    def add(so_far: Any, gradient: Any) -> Any:
+        if so_far is None:
+            return gradient.astype(dtype)
+        return paddle.assign((so_far.astype(gradient.dtype) + gradient).astype(so_far.dtype), so_far)
+
+    return add(dweight, paddle.matmul(x, dout, transpose_x=True)), add(dbias, dout.sum(0)) if has_bias else None
+
+
+def for_cpu_tensors(kernel: Callable[..., Any], stock: Callable[..., Any]) -> Callable[..., Any]:
+    def dispatch(x: Any, *args: Any) -> Any:
+        return (kernel if paddle.in_dynamic_mode() and x.place.is_cpu_place() else stock)(x, *args)
+
+    return dispatch
+
+
+def install() -> None:
+    for kernel in (c_identity, c_split, c_concat, c_softmax_with_cross_entropy, fused_linear_param_grad_add):
+        name = kernel.__name__
+        setattr(paddle._C_ops, name, for_cpu_tensors(kernel, getattr(paddle._C_ops, name, kernel)))
