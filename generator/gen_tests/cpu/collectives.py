@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import paddle
-from paddle.base import core
 
 from gen_tests.cpu.memory import memory, part, write
 
-Op = core.ReduceOp
-Stock = core.ProcessGroup  # The patches go on its subclass, so Paddle's own methods stay within reach.
+Op = paddle.base.core.ReduceOp
+Stock = paddle.base.core.ProcessGroup  # The patches go on its subclass, so Paddle's own methods stay within reach.
 
 
 def reduce_with(run: Callable[[Any, Any], Any], group: Any, tensor: Any, op: Any, keep: bool = True) -> Any:
@@ -103,7 +102,7 @@ def on_calc_stream(name: str) -> Callable[..., Any]:
 
 
 def install() -> None:
-    gloo = core.ProcessGroupGloo
+    gloo = paddle.base.core.ProcessGroupGloo
     supplied = (
         all_reduce, reduce, reduce_scatter, reduce_scatter_tensor,
         all_to_all, all_to_all_single, all_to_all_tensor, all_gather_partial,

@@ -5,7 +5,6 @@ from types import SimpleNamespace
 from typing import Any
 
 import paddle
-from paddle.base import core
 from paddle.distributed.fleet.layers.mpu import mp_layers
 from paddle.distributed.fleet.meta_parallel.sharding.group_sharded_storage import ParamStorage
 from paddle.distributed.fleet.utils import hybrid_parallel_util, sequence_parallel_utils, tensor_fusion_helper
@@ -29,8 +28,8 @@ class CpuAsAccelerator:
 
 def install() -> None:
     # Pipelines and ReduceOp.AVG ask for it.
-    if not hasattr(core, "nccl_version"):
-        core.nccl_version = lambda: NCCL_2_10
+    if not hasattr(paddle.base.core, "nccl_version"):
+        paddle.base.core.nccl_version = lambda: NCCL_2_10
     # Only accelerator builds set it; recompute reads it.
     paddle.distributed.ParallelEnv._device_id = 0
     # Tests ask this to decide whether to run. No compute capability is the true answer, and they skip.

@@ -11,7 +11,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import paddle
-from paddle.base import core
 from paddle.distributed import collective
 
 from gen_tests.cpu.memory import memory, part, write
@@ -25,7 +24,7 @@ def channels(group: Any, peer: int) -> dict[bool, tuple[Any, ThreadPoolExecutor]
     for source, target in sorted([(group.rank(), peer), (peer, group.rank())]):
         is_send = source == group.rank()
         pair_id = 1 << 30 | group_id << 16 | source << 8 | target  # Far above the ids that Paddle hands out.
-        pair = core.ProcessGroupGloo.create(collective._default_store, 0 if is_send else 1, 2, pair_id)
+        pair = paddle.base.core.ProcessGroupGloo.create(collective._default_store, 0 if is_send else 1, 2, pair_id)
         made[is_send] = pair, ThreadPoolExecutor(1)
     return made
 
@@ -47,9 +46,9 @@ class Transfer:
 
     def run(self, pair: Any) -> None:
         if self.is_send:
-            core.ProcessGroup.send(pair, self.buffer, 1, True)
+            paddle.base.core.ProcessGroup.send(pair, self.buffer, 1, True)
         else:
-            core.ProcessGroup.recv(pair, self.buffer, 0, True)
+            paddle.base.core.ProcessGroup.recv(pair, self.buffer, 0, True)
             write(self.data, memory(self.buffer))
 
     def wait(self, timeout: object = None) -> bool:
@@ -93,7 +92,7 @@ def methods(is_send: bool) -> tuple[Callable[..., Transfer], Callable[..., Trans
 
 
 def install() -> None:
-    gloo = core.ProcessGroupGloo
+    gloo = paddle.base.core.ProcessGroupGloo
     gloo.send, gloo.send_partial = methods(is_send=True)
     gloo.recv, gloo.recv_partial = methods(is_send=False)
     gloo._start_coalescing, gloo._end_coalescing = start_batch, end_batch

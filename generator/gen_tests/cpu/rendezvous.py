@@ -10,7 +10,7 @@ import struct
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from paddle.base import core
+import paddle
 
 # TCPStore's wire format: an int for a command or a reply, and a size_t before each string.
 GET, SET, WAIT = 1, 3, 4
@@ -43,13 +43,13 @@ def relay(connection: socket.socket, store: Any, prefix: str) -> None:
 
 
 def install() -> None:
-    stock = core.ProcessGroupGloo.create
+    stock = paddle.base.core.ProcessGroupGloo.create
 
     def create(store: Any, rank: int, world_size: int, group_id: int = 0) -> Any:
         if group_id == 0:  # The first group has the keys to itself.
             return stock(store, rank, world_size, group_id)
         with socket.create_server(("127.0.0.1", 0)) as listener:
-            private_store = core.TCPStore(*listener.getsockname(), is_master=False, world_size=0)
+            private_store = paddle.base.core.TCPStore(*listener.getsockname(), is_master=False, world_size=0)
             connection, _ = listener.accept()
         with connection, ThreadPoolExecutor(1) as thread:
             relayed = thread.submit(relay, connection, store, f"gen_tests/{group_id}")
@@ -59,4 +59,4 @@ def install() -> None:
                 connection.shutdown(socket.SHUT_RD)
                 relayed.result()
 
-    core.ProcessGroupGloo.create = staticmethod(create)
+    paddle.base.core.ProcessGroupGloo.create = staticmethod(create)
