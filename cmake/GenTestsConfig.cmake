@@ -33,3 +33,6 @@ if(NOT _gen_tests_status EQUAL 0)
 endif()
 
 include("${_gen_tests_modules}/GenTests.cmake")
+
+# This spares the project a line that is easy to forget.
+enable_testing()

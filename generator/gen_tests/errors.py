@@ -42,12 +42,12 @@ def display_path(path: str | os.PathLike[str]) -> str:
     return os.fspath(path).removeprefix(os.path.join(os.getcwd(), ""))
 
 
-def nearest(word: str, choices: Iterable[str]) -> str | None:
+def nearest(word: str, choices: Iterable[str], likeness: float = 0.6) -> str | None:
     """The choice that `word` most likely misspells, whatever the letter case."""
     import difflib
 
     by_lower_case = {choice.lower(): choice for choice in choices}
-    matches = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    matches = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=likeness)
     return by_lower_case[matches[0]] if matches else None
 
 

@@ -17,6 +17,8 @@ from gen_tests.testlist.table import cells_by_column
 
 # Each suggestion compares a name with the whole folder.
 _MOST_FILE_SUGGESTIONS = 20
+# Any two test files are somewhat alike.
+_LIKENESS_OF_FILES = 0.88
 
 
 def read_list(path: Path, *, require_files: bool = True) -> TestList:
@@ -97,7 +99,7 @@ def _check_files(testlist: TestList, report: Callable[[int, str], None]) -> None
     def fix(missing: str) -> str:
         nonlocal misses
         misses += 1
-        match = nearest(missing, files - {testlist.path.name}) if misses <= _MOST_FILE_SUGGESTIONS else None
+        match = nearest(missing, files, _LIKENESS_OF_FILES) if misses <= _MOST_FILE_SUGGESTIONS else None
         return f"did you mean {match}?" if match else "add it, or give a reason in the disabled column"
 
     for row in testlist.rows:

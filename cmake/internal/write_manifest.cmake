@@ -1,0 +1,11 @@
+# _gen_tests_write_manifest(): writes what the supervisor and the start of ctest read.
+function(_gen_tests_write_manifest)
+  get_property(lines GLOBAL PROPERTY _gen_tests_manifest)
+  set_property(GLOBAL PROPERTY _gen_tests_manifest "")
+  if(NOT lines)
+    return()
+  endif()
+  set(folder "${CMAKE_BINARY_DIR}/GenTests")
+  file(APPEND "${folder}/tests.jsonl" "${lines}")
+  configure_file("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/start.cmake.in" "${folder}/start.cmake" @ONLY)
+endfunction()

@@ -1,0 +1,28 @@
+"""`python -m gen_tests launch`."""
+
+from __future__ import annotations
+
+import argparse
+import math
+
+from gen_tests.errors import Diagnostic, InputError
+from gen_tests.run import client
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-n", "--ranks", type=int, default=2, metavar="N", help="how many ranks (default: 2)")
+    parser.add_argument("--timeout", type=float, metavar="SECONDS", help="then print every stack and fail")
+    parser.add_argument("script")
+    parser.add_argument("args", nargs=argparse.REMAINDER, help="passed to the script")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.ranks < 1:
+        raise InputError(f"-n is {arguments.ranks}; give 1 or more ranks")
+    if arguments.timeout is not None and not 0 < arguments.timeout < math.inf:
+        raise InputError(f"--timeout is {arguments.timeout:g}; give a positive number of seconds")
+    try:
+        script = client.find_script(arguments.script)
+    except FileNotFoundError:
+        raise InputError(Diagnostic(arguments.script, None, "no such script; check the path")) from None
+    return client.run_script(script, arguments.ranks, arguments.args, timeout=arguments.timeout).exit_code

@@ -1,0 +1,14 @@
+"""`python -m gen_tests.run BUILD TEST`: the command of every test under our macros."""
+
+import os
+import sys
+import time
+
+started = time.monotonic()
+# `-m` puts the working directory first, where a user's file could stand in for one of our imports.
+if sys.path[0] == os.getcwd():
+    del sys.path[0]
+
+from gen_tests.run import ctest  # noqa: E402
+
+os._exit(ctest.main(sys.argv[1:], started))

@@ -1,0 +1,1 @@
+"""This folder goes on a test's PYTHONPATH, so it holds nothing but sitecustomize."""

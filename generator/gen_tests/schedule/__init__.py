@@ -1,0 +1,1 @@
+"""What is decided when ctest starts: devices, costs and shards. CTest does the scheduling."""

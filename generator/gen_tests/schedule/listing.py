@@ -1,0 +1,53 @@
+"""Asking CTest which tests a build tree has."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gen_tests.errors import InputError
+
+
+class Listed(NamedTuple):
+    name: str
+    command: list[str]
+    properties: dict[str, Any]
+
+
+def bracket(text: str) -> str:
+    """`text` as a CMake bracket argument, in which nothing is evaluated."""
+    equals = "="
+    while f"]{equals}" in text:
+        equals += "="
+    return f"[{equals}[{text}]{equals}]"
+
+
+def find_tool(name: str) -> str:
+    path = shutil.which(name) or shutil.which(name, path=os.path.dirname(sys.executable))
+    if not path:
+        raise InputError(f"{name} is not on PATH; `pip install cmake` has it")
+    return path
+
+
+def list_tests(build: str | os.PathLike[str], selection: Sequence[str] = (), ctest: str = "") -> list[Listed]:
+    """Of every shard. ctest runs in a scratch folder, because even listing replaces a tree's last log."""
+    with tempfile.TemporaryDirectory(prefix="gen_tests-") as scratch:
+        subdirs = f"subdirs({bracket(Path(build).resolve().as_posix())})\n"
+        Path(scratch, "CTestTestfile.cmake").write_bytes(os.fsencode(subdirs))
+        command = [ctest or find_tool("ctest"), "--show-only=json-v1", *selection]
+        done = subprocess.run(command, cwd=scratch, env={**os.environ, "_GEN_TESTS_LISTING": "1"}, capture_output=True)
+    if done.returncode:
+        raise InputError(f"ctest cannot list the tests of {build}:\n{done.stderr.decode(errors='replace')}")
+    return [
+        Listed(
+            test["name"], test.get("command", []), {each["name"]: each["value"] for each in test.get("properties", [])}
+        )
+        for test in json.loads(done.stdout.decode(errors="replace"))["tests"]
+    ]
