@@ -23,7 +23,9 @@ def median_seconds(contestants: Mapping[str, Callable[[], object]], rounds: int)
 def run(*command: object, cwd: object = None, env: Mapping[str, str] | None = None) -> str:
     """Run a command that must succeed, and return its output."""
     words = [str(word) for word in command]
-    done = subprocess.run(words, cwd=cwd and str(cwd), env={**os.environ, **(env or {})}, capture_output=True, text=True)
+    done = subprocess.run(
+        words, cwd=cwd and str(cwd), env={**os.environ, **(env or {})}, capture_output=True, text=True
+    )
     if done.returncode:
         sys.exit(f"{' '.join(words)} failed:\n{done.stdout}{done.stderr}")
     return done.stdout

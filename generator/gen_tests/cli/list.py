@@ -20,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    paths = [each for path in arguments.paths or [Path()] for each in (lists_under([path]) if path.is_dir() else [path])]
+    paths = [
+        each for path in arguments.paths or [Path()] for each in (lists_under([path]) if path.is_dir() else [path])
+    ]
     lists = [read_list(path, require_files=False) for path in paths]
     for testlist in lists:
         for diagnostic in testlist.diagnostics:
@@ -34,7 +36,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         # One list gives the same data wherever it lies and however it was saved.
         named = len(lists) > 1 or not all(path.is_file() for path in arguments.paths or [Path()])
-        print(json.dumps([test | {"list": path} if named else test for path in tests for test in tests[path]], indent=2))
+        print(
+            json.dumps([test | {"list": path} if named else test for path in tests for test in tests[path]], indent=2)
+        )
     else:
         print("\n\n".join(f"{path}: {len(tests[path])} tests\n{_table(tests[path])}" for path in tests))
     return EXIT_OK

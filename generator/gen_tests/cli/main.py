@@ -44,7 +44,9 @@ def _run(words: list[str]) -> int:
     if words and not words[0].startswith("-"):
         name = words.pop(0)
         if name not in COMMANDS:
-            raise InputError(f'unknown command "{name}"; {suggest(name, COMMANDS)} (to generate, use -f FILE or -d DIR)')
+            raise InputError(
+                f'unknown command "{name}"; {suggest(name, COMMANDS)} (to generate, use -f FILE or -d DIR)'
+            )
         parser = argparse.ArgumentParser(f"python -m gen_tests {name}", description=COMMANDS[name])
     else:
         name = "generate"

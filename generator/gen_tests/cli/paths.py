@@ -20,7 +20,9 @@ or let `python -m gen_tests adopt DIR` write it from the test files or the CMake
 
 def lists_to_generate(files: Sequence[Path], folders: Sequence[Path]) -> list[Path]:
     """As in Paddle's generator, a list brings the lists below it along: its fragment adds their folders."""
-    mistakes = [Diagnostic(folder, None, "no such folder; -d takes folders") for folder in folders if not folder.is_dir()]
+    mistakes = [
+        Diagnostic(folder, None, "no such folder; -d takes folders") for folder in folders if not folder.is_dir()
+    ]
     for file in files:
         if file.name != LIST_NAME:
             mistakes.append(Diagnostic(file, None, f"-f takes files named {LIST_NAME}; for a folder, use -d"))

@@ -86,3 +86,5 @@ def install() -> None:
     for kernel in (c_identity, c_split, c_concat, c_softmax_with_cross_entropy, fused_linear_param_grad_add):
         name = kernel.__name__
         setattr(paddle._C_ops, name, for_cpu_tensors(kernel, getattr(paddle._C_ops, name, kernel)))
+    # A column-parallel layer with mp_async_allreduce calls it by its older name.
+    paddle._legacy_C_ops.c_identity = for_cpu_tensors(c_identity, paddle._legacy_C_ops.c_identity)

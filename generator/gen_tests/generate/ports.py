@@ -85,5 +85,7 @@ def assign(
             break
         if ports:
             now = assigned[claim.testlist.path][claim.name]
-            claim.testlist.warn(claim.line, f"{claim.name} moves from port {ports.first}, where it did not fit, to {now}")
+            claim.testlist.warn(
+                claim.line, f"{claim.name} moves from port {ports.first}, where it did not fit, to {now}"
+            )
     return assigned

@@ -134,7 +134,9 @@ def _pairs(column: str, form: str, cell: str, remarks: Remarks) -> Iterator[tupl
     for item in items(cell):
         key, equals, value = item.partition("=")
         if not equals:
-            remarks.errors.append(f'{column} item "{item}" has no "="; write {form}, and \\; for a semicolon in a value')
+            remarks.errors.append(
+                f'{column} item "{item}" has no "="; write {form}, and \\; for a semicolon in a value'
+            )
         elif not _IDENTIFIER.fullmatch(strip(key)):
             remarks.errors.append(f'{column} item "{item}" does not begin with a name of letters, digits and _; fix it')
         elif _CONTROL.search(value):

@@ -1,5 +1,7 @@
 """An all-reduce through shared memory, for the ranks of one host."""
 
+import contextvars
+import functools
 import math
 import mmap
 from ctypes import memmove
@@ -20,6 +22,12 @@ _PIECE_BYTES = 256 * 1024
 _ONE_SHOT_BYTES = 64 * 1024
 _CACHE_LINE = 64
 _PLANS_KEPT = 256
+
+
+class _Call(NamedTuple):
+    name: bytes
+    dtype: str
+    pieces: list[tuple[int, int]]  # Offset and size, in bytes.
 
 
 class _Plan(NamedTuple):
@@ -60,25 +68,25 @@ class CustomAllreduce:
         self._scratch = _aligned_bytes(SCRATCH_FACTOR * (_PIECE_BYTES + group.nranks * _CACHE_LINE))
         self._own_total = _aligned_bytes(_ONE_SHOT_BYTES)
         self._plans: dict[tuple[str, int, int], _Plan] = {}
+        # inf and NaN are results, not warnings. NumPy keeps this setting in the context, which is quick to enter.
+        with np.errstate(all="ignore"):
+            self._without_warnings = contextvars.copy_context().run
 
     def should_custom_ar(self, tensor: Any) -> bool:
         """Whether `custom_all_reduce` takes this tensor. If not, use `paddle.distributed.all_reduce`."""
-        return not self._closed and self._reason_to_decline(tensor) is None
+        return not self._closed and not isinstance(self._examine(tensor), str)
 
-    @np.errstate(all="ignore")  # inf and NaN are results, as they are for any other all-reduce.
     def custom_all_reduce(self, tensor: Any) -> Any:
         """Replace `tensor` with its sum over the ranks, and return it."""
         if self._closed:
             raise RuntimeError("this CustomAllreduce is closed, by close() or by an earlier error")
         try:
-            if reason := self._reason_to_decline(tensor):
-                raise ValueError(f"cannot reduce this tensor: {reason}; ask should_custom_ar() first")
-            dtype, item_bytes = _DTYPES[tensor.dtype]
-            count = math.prod(tensor.shape)
-            call = f"{count} {dtype} values".encode()
-            start, size = tensor.data_ptr(), count * item_bytes
-            for offset in range(0, size, _PIECE_BYTES):
-                self._reduce_piece(start + offset, min(_PIECE_BYTES, size - offset), dtype, call)
+            call = self._examine(tensor)
+            if isinstance(call, str):
+                raise ValueError(f"cannot reduce this tensor: {call}; ask should_custom_ar() first")
+            start = tensor.data_ptr()
+            for offset, size in call.pieces:
+                self._without_warnings(self._reduce_piece, start + offset, size, call)
         except BaseException:
             # The ranks are out of step for good. Closing tells the peers, who would otherwise wait.
             self.close()
@@ -93,7 +101,8 @@ class CustomAllreduce:
             self._peers = None
             del self._banks, self._plans
 
-    def _reason_to_decline(self, tensor: Any) -> str | None:
+    def _examine(self, tensor: Any) -> _Call | str:
+        """The call that reduces the tensor, or the reason to decline it."""
         if self._peers is None:
             return self._obstacle
         if not (isinstance(tensor, paddle.Tensor) and tensor.is_dense() and tensor._is_initialized()):
@@ -102,20 +111,18 @@ class CustomAllreduce:
             return "it is not on the CPU"
         if not tensor.is_contiguous():
             return "it is not contiguous"
-        if tensor.dtype not in _DTYPES:
-            return "it is not bfloat16, float16 or float32"
-        return None
+        return _describe_call(tensor.dtype, *tensor.shape) or "it is not bfloat16, float16 or float32"
 
-    def _reduce_piece(self, address: int, size: int, dtype: str, call: bytes) -> None:
+    def _reduce_piece(self, address: int, size: int, call: _Call) -> None:
         assert self._peers is not None
         self._bank ^= 1
-        plan = self._plans.get((dtype, size, self._bank)) or self._make_plan(dtype, size)
+        plan = self._plans.get((call.dtype, size, self._bank)) or self._make_plan(call.dtype, size)
         memmove(plan.input_address, address, size)
-        self._peers.barrier(call)
+        self._peers.barrier(call.name)
         for step in plan.steps:
             step()
         if plan.is_scattered:
-            self._peers.barrier(call)
+            self._peers.barrier(call.name)
         memmove(address, plan.result_address, size)
 
     def _make_plan(self, dtype: str, size: int) -> _Plan:
@@ -135,6 +142,17 @@ class CustomAllreduce:
         plan = _Plan(rows[self._rank].ctypes.data, steps, is_scattered, result.ctypes.data)
         self._plans[dtype, size, self._bank] = plan
         return plan
+
+
+@functools.lru_cache(_PLANS_KEPT)
+def _describe_call(paddle_dtype: Any, *shape: int) -> _Call | None:
+    if paddle_dtype not in _DTYPES:
+        return None
+    dtype, item_bytes = _DTYPES[paddle_dtype]
+    count = math.prod(shape)
+    size = count * item_bytes
+    pieces = [(offset, min(_PIECE_BYTES, size - offset)) for offset in range(0, size, _PIECE_BYTES)]
+    return _Call(f"{count} {dtype} values".encode(), dtype, pieces)
 
 
 def _aligned_bytes(size: int) -> Bytes:

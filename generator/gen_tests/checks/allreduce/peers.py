@@ -71,7 +71,7 @@ class Peers:
         if theirs == call:
             return True
         if not theirs:
-            raise ConnectionError(f"rank {rank} left the all-reduce: it has exited, failed or closed its end")
+            raise ConnectionResetError(f"rank {rank} left the all-reduce: it has exited, failed or closed its end")
         raise ValueError(f"this rank reduces {call.decode()}, but rank {rank} reduces {theirs.decode()}")
 
     def _sleep_until_message(self, ranks: list[int], seconds: float) -> None:
@@ -134,7 +134,7 @@ def _accept_own_user(listener: socket.socket) -> socket.socket:
 def _receive(link: socket.socket) -> tuple[bytes, list[int]]:
     message, descriptors, _, _ = socket.recv_fds(link, _MESSAGE_BYTES, 1)
     if not message:
-        raise ConnectionError("a rank exited while the all-reduce was being set up")
+        raise ConnectionResetError("a rank exited while the all-reduce was being set up")
     return message, descriptors
 
 

@@ -1,0 +1,77 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("paddle")
+
+from gen_tests.testing import launch
+
+RANKS = Path(__file__).parent / "ranks"
+ON_CPU = {"GEN_TESTS_DEVICE": "cpu"}
+STOCK = {**ON_CPU, "GEN_TESTS_CPU_PATCHES": "0"}
+
+
+@pytest.mark.parametrize(("script", "ranks"), [("collectives", 4), ("point_to_point", 3), ("kernels", 3)])
+def test_primitives_agree_with_numpy(script, ranks):
+    path = RANKS / f"{script}.py"
+    result = launch(path, ranks, env=ON_CPU, timeout=120)
+    assert (result.ran, result.skipped) == (path.read_text().count("def test_"), 0)
+
+
+@pytest.mark.parametrize("how", ["auto_cast", "decorate", "scaler", "turned off"])
+def test_asking_for_amp_is_noted(how):
+    notes = launch(RANKS / "amp.py", args=[how], env=ON_CPU, timeout=60).notes
+    assert notes == ([] if how == "turned off" else ["AMP had no effect"])
+
+
+def test_stock_paddle_lacks_what_is_patched():
+    assert launch(RANKS / "stock.py", env=STOCK, timeout=60).ran == 2
+
+
+@pytest.mark.slow
+def test_stock_isend_blocks():
+    with pytest.raises(AssertionError, match=r"stock\.py.*\n.*isend|in isend"):
+        launch(RANKS / "stock.py", args=["both-send-first"], env=STOCK, timeout=15)
+
+
+APPLY = """
+import warnings
+from unittest import mock
+import paddle, psutil
+from gen_tests import cpu
+
+gloo = paddle.base.core.ProcessGroupGloo
+def state():
+    return dict(vars(gloo)), paddle._C_ops.c_identity, paddle.amp.amp_guard, paddle.device.synchronize
+def traces():
+    process = psutil.Process()
+    return process.num_threads(), process.num_fds(), paddle.get_rng_state()[0].current_seed()
+
+stock, before = state(), traces()
+with mock.patch("paddle.get_device", lambda: "gpu:0"):
+    cpu.apply(print)
+print("untouched on a GPU:", state() == stock)
+with mock.patch("paddle.__version__", "3.30.0"), warnings.catch_warnings(record=True) as caught:
+    cpu.apply(print)
+    patched = state()
+    cpu.apply(print)
+print("warnings:", [str(each.message) for each in caught])
+print("applied once:", stock != patched == state())
+print("safe to fork:", traces() == before)
+print("working methods replaced:", {"all_gather", "broadcast", "scatter", "gather", "barrier"} & set(vars(gloo)))
+"""
+
+
+def test_apply():
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PADDLE_")}
+    done = subprocess.run([sys.executable, "-c", APPLY], env=env, capture_output=True, text=True)
+    assert done.stdout.splitlines() == [
+        "untouched on a GPU: True",
+        "warnings: ['gen_tests.cpu is tested with Paddle 3.3, and this is 3.30.0']",
+        "applied once: True",
+        "safe to fork: True",
+        "working methods replaced: set()",
+    ], done.stderr
