@@ -27,7 +27,7 @@ _HEADER_KEY = "gen_tests_history"
 _HEADER = json.dumps({_HEADER_KEY: FORMAT})
 
 Entry = collections.namedtuple("Entry", ["test", "run", "time", "status", "seconds"])
-_TYPES = (str, str, (int, float), str, (int, float))
+_TYPES: tuple[type | tuple[type, ...], ...] = (str, str, (int, float), str, (int, float))
 
 
 def path_in(folder: PathLike) -> str:
@@ -52,7 +52,7 @@ def read(path: PathLike) -> list[Entry]:
     for line in lines:
         with contextlib.suppress(ValueError, TypeError):
             entry = Entry(*json.loads(line))
-            if all(map(isinstance, entry, _TYPES)):
+            if all(isinstance(value, kind) for value, kind in zip(entry, _TYPES, strict=True)):
                 entries.append(entry)
     return entries
 
@@ -85,7 +85,8 @@ def bounded(entries: Iterable[Entry]) -> list[Entry]:
 
 def durations(entries: Iterable[Entry]) -> dict[str, float]:
     """Each test's median over its last five passes or, if it has none, over its last five attempts."""
-    passes, others = collections.defaultdict(list), collections.defaultdict(list)
+    passes: dict[str, list[float]] = collections.defaultdict(list)
+    others: dict[str, list[float]] = collections.defaultdict(list)
     for entry in entries:
         (passes if entry.status == "passed" else others)[entry.test].append(entry.seconds)
     recent = {test: sorted(seconds[-5:]) for test, seconds in (others | passes).items()}

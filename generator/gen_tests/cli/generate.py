@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -85,4 +86,5 @@ def _refusal(output: Output) -> Diagnostic:
 
 
 def _adopt_or_force(output: Output) -> str:
-    return f"keep what it says with `python -m gen_tests adopt {display_path(output.path.parent)}`, or drop it with --force"
+    folder = os.path.relpath(output.path.parent)
+    return f"keep what it says with `python -m gen_tests adopt {folder}`, or drop it with --force"

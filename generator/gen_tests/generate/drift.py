@@ -153,7 +153,7 @@ def _macro_fields(words: list[str]) -> Fields:
 
 
 def _property_fields(words: list[str]) -> Fields:
-    fields = {}
+    fields: Fields = {}
     for key, value in zip(words[::2], map(list_items, words[1::2]), strict=False):
         if key == "LABELS":
             fields |= _label_fields(value)

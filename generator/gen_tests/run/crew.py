@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     Inbox = SimpleQueue[tuple[Any, ...]]
 
-# Messages: (EXITED, rank, status, time), (BELL,), (OUTPUT,), (STOP, reason), (BROKEN, status, cause).
+# Messages: (EXITED, rank, status, time), (BELL,), (OUTPUT,), (STOP, reason), (BROKEN, status, cause[, rank]).
 EXITED, BELL, OUTPUT, STOP, BROKEN = "exited", "bell", "output", "stop", "broken"
 # Helpers such as multiprocessing's tracker end by themselves just after their parent, and are no leak.
 _SECONDS_FOR_STRAGGLERS = 0.2
@@ -30,6 +30,11 @@ _SECONDS_FOR_STRAGGLERS = 0.2
 
 def log_path(folder: str, rank: int) -> str:
     return os.path.join(folder, f"rank{rank}.log")
+
+
+def endpoints(job: Job, address: str, first_port: int) -> list[str]:
+    """Of one host's ranks. Their ports follow the `num_port` that are the test's own."""
+    return [f"{address}:{first_port + job.num_port + index}" for index in range(job.ranks // job.nodes)]
 
 
 class Crew:
@@ -45,14 +50,15 @@ class Crew:
         self._lease: Lease | None = None
         self.output_is_announced = False
 
-    def lease_endpoints(self, address: str) -> list[str]:
-        """The ranks' ports follow the `num_port` that are the test's own."""
-        count = self._job.ranks // self._job.nodes
-        self._lease = Lease(self._job.num_port + count)
-        return [f"{address}:{self._lease.first + self._job.num_port + index}" for index in range(count)]
+    def lease_ports(self, first: int = 0) -> int:
+        """Any free range, or the one that begins at `first`. Returns its first port, or 0 if that one is taken."""
+        if self._lease:
+            self._lease.close()
+        self._lease = Lease(self._job.num_port + self._job.ranks // self._job.nodes, first)
+        return self._lease.first
 
     def start(self) -> None:
-        self.start_ranks(range(self._job.processes), self.lease_endpoints("127.0.0.1"))
+        self.start_ranks(range(self._job.processes), endpoints(self._job, "127.0.0.1", self.lease_ports()))
 
     def start_ranks(self, ranks: range, endpoints: list[str]) -> None:
         job = self._job

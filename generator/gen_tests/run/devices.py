@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 CUDA = "CUDA_VISIBLE_DEVICES"
 _OTHER_VENDORS = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "XPU_VISIBLE_DEVICES")
+VISIBILITY_VARIABLES = (CUDA, *_OTHER_VENDORS)
 # What each run type means in Paddle's CI. Any other has one device.
 _BY_RUN_TYPE = {"DIST": "2", "GPUPS": "2", "EXCLUSIVE": "all", "HYBRID": "all"}
 

@@ -38,7 +38,7 @@ def run(job: Job, *, client: int | None = None, then: Callable[[Result], None] |
         if job.nodes > 1:
             from gen_tests.run.hosts.head import RemoteCrew
 
-            result = supervisor.supervise(job, RemoteCrew(job, inbox, private), inbox)
+            result = supervisor.supervise(job, RemoteCrew(job, inbox), inbox)
         else:
             result = supervisor.supervise(job, crew.Crew(job, inbox, forked, private), inbox)
         if job.temporary and result.status not in (FAILED, TIMED_OUT):

@@ -17,10 +17,14 @@ _USUAL_EPHEMERAL = range(32768, 65536)
 
 
 class Lease:
-    """`count` consecutive ports from `first`, until closed."""
+    """`count` consecutive ports from `first`, until closed. `first` is 0 if the one asked for is not to be had."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, first: int = 0) -> None:
         self._locks: list[socket.socket] = []
+        if first:
+            is_allowed = any(first in span and first + count <= span.stop for span in _spans())
+            self.first = first if is_allowed and all(map(self._take, range(first, first + count))) else 0
+            return
         for span in _spans():
             starts = span[: max(len(span) - count + 1, 0)]
             # A random start keeps leases apart, and away from the last test's lingering connections.

@@ -88,7 +88,7 @@ def _watch(job: Job, team: Crew | RemoteCrew, inbox: Inbox, relays: list[Relay])
         if kind == crew.STOP:
             return Ending(exits=exits, status=INTERRUPTED, cause=details[0])
         if kind == crew.BROKEN:
-            return Ending(exits=exits, status=details[0], cause=details[1])
+            return Ending(exits=exits, **dict(zip(("status", "cause", "first_rank"), details, strict=False)))
         if kind == crew.OUTPUT and job.live:
             print_at = min(print_at, time.monotonic() + _SECONDS_OF_OUTPUT_DELAY)
         if kind == crew.EXITED:

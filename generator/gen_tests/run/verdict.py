@@ -32,6 +32,7 @@ class Ending(Record):
     exits: dict[int, tuple[int, float]] = {}  # status and time of those that ended by themselves
     status: str = ""  # set when the supervisor cut the run short
     cause: str = ""
+    first_rank: int | None = None
     stacks: list[dict[str, Any]] = []
 
 
@@ -66,6 +67,7 @@ def judge(job: Job, ending: Ending, recorded: list[Event]) -> Result:
         result.status, result.cause = ending.status, ending.cause + _where_it_stood(job, ending, recorded)
         stacks = [f"--- {stack['title']}\n{stack['text']}".rstrip() for stack in ending.stacks]
         result.report = "\n".join([result.cause, *stacks, *map(_in_full, failures)])
+        result.cause, result.first_rank = result.cause.partition("\n")[0], ending.first_rank
     elif failures:
         first = failures[0]
         last_words = _last_error_line(first.detail)

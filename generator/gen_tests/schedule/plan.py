@@ -45,9 +45,12 @@ def plan_run(build: str, projects_spec: str) -> str:
     seconds = shards.expected_seconds({spec.id: spec.timeout or _TIMEOUT_IF_NONE for spec in specs}, durations)
     wants_devices = devices.mode(os.environ) != "cpu"
     for spec in specs:
-        # Each host finds its own devices for a test that spans several.
-        groups = resources.groups(spec.need, pool) if wants_devices and spec.nodes == 1 else ""
-        properties = ["RESOURCE_GROUPS", groups] if groups else []
+        properties = []
+        if wants_devices and spec.nodes > 1 and spec.need.count:
+            # Each host picks its own devices, which CTest cannot keep from other tests.
+            properties += ["RUN_SERIAL", "TRUE"]
+        elif wants_devices and (groups := resources.groups(spec.need, pool)):
+            properties += ["RESOURCE_GROUPS", groups]
         if durations:
             properties += ["COST", f"{_cost(spec, seconds[spec.id], pool):.3f}"]
         if properties:
