@@ -17,6 +17,16 @@ GPU_ARCHS = ("GPU", "ROCM", "XPU")
 ARCHS = (*GPU_ARCHS, "IPU")
 RUN_TYPES = ("DIST", "EXCLUSIVE", "HYBRID", "NIGHTLY", "GPUPS", "CINN", "INFER", "DIST:NIGHTLY", "EXCLUSIVE:NIGHTLY")
 FIXED_PORTS = range(21200, 23000)
+# The builds that Paddle's lists are written for, as the CMake variables that are set in each.
+CONFIGURATIONS = {
+    "cpu": "LINUX",
+    "cuda": "LINUX;WITH_GPU;WITH_NCCL;WITH_DGC;WITH_MULTINODE_TESTING;WITH_MPI;NCCL_VERSION=2804",
+    "cuda-old-nccl": "LINUX;WITH_GPU;WITH_NCCL;NCCL_VERSION=2100",
+    "rocm": "LINUX;WITH_ROCM;WITH_RCCL",
+    "xpu": "LINUX;WITH_XPU;WITH_XPU_BKCL",
+    "windows": "WIN32;WITH_GPU",
+    "macos": "APPLE",
+}
 
 
 class Timeout(NamedTuple):
@@ -96,6 +106,8 @@ class TestList:
     path: Path
     rows: list[Row] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    unlisted: list[str] = field(default_factory=list)  # patterns of test files that need no row
+    no_subdirectory: list[str] = field(default_factory=list)  # patterns of subfolders that are not added
 
     @property
     def has_errors(self) -> bool:

@@ -68,6 +68,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check(plan: Plan) -> int:
+    from gen_tests.generate.unlisted import unlisted_files
+
+    for testlist in plan.lists:
+        for warning in unlisted_files(testlist):
+            print(warning, file=sys.stderr)
     for output in plan.changes:
         fix = _adopt_or_force(output) if output.holds_handwork else "run python -m gen_tests"
         print(f"{display_path(output.path)}: {output.state.value}; {fix}")

@@ -12,6 +12,7 @@ from gen_tests.errors import Diagnostic, InputError
 from gen_tests.files import write_atomically
 from gen_tests.generate import ports, seal, tree
 from gen_tests.generate.render import render
+from gen_tests.generate.tree import read_cmake
 from gen_tests.model import LIST_NAME, TestList
 from gen_tests.testlist import read_list
 
@@ -51,6 +52,7 @@ class Output:
 class Plan:
     changes: list[Output] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
+    lists: list[TestList] = field(default_factory=list)
 
     def write(self) -> None:
         write_atomically({output.path: output.new.encode(errors="surrogateescape") for output in self.changes})
@@ -58,15 +60,21 @@ class Plan:
 
 def plan_tree(list_paths: Sequence[Path]) -> Plan:
     """A CMakeLists.txt beside each list. Raises InputError with every mistake in every list."""
-    lists = [read_list(path) for path in list_paths]
-    old = {path: read_cmake(path.with_name(tree.CMAKE_NAME)) for path in list_paths}
+    return plan_lists([read_list(path) for path in list_paths], {})
+
+
+def plan_lists(lists: list[TestList], unwritten: Mapping[Path, str]) -> Plan:
+    """`unwritten` has, by list, the hand-written CMake that is about to stand beside it."""
+    old = {each.path: read_cmake(each.path.with_name(tree.CMAKE_NAME)) for each in lists}
+    handwritten = {each.path: unwritten.get(each.path) or _handwritten(each.path.parent) for each in lists}
     # A list that its neighbour hands to gen_tests_add() is generated into the build tree instead.
-    ours = [testlist for testlist in lists if not _adds_its_list(old[testlist.path])]
-    assigned = assign_ports(ours, old)
-    plan = Plan(warnings=_warnings_or_raise(lists))
+    ours = [testlist for testlist in lists if not adds_its_list(old[testlist.path])]
+    assigned = _assign_ports(ours, old, handwritten)
+    plan = Plan(warnings=_warnings_or_raise(lists), lists=lists)
     for testlist in ours:
         path = testlist.path.with_name(tree.CMAKE_NAME)
-        new = render(testlist, assigned[testlist.path], tree.subdirectories(path.parent))
+        subdirectories = tree.subdirectories(path.parent, testlist.no_subdirectory)
+        new = render(testlist, assigned[testlist.path], subdirectories, includes=handwritten[testlist.path] is not None)
         state = _state(path, old[testlist.path], new)
         if state is not State.CURRENT:
             plan.changes.append(Output(path, old[testlist.path], new, state))
@@ -82,22 +90,28 @@ def plan_fragment(list_path: Path, fragment: Path, fixed_ports: bool) -> Plan:
     wanted = ports.claims(testlist) if fixed_ports else []
     assigned = ports.assign(wanted, {list_path: ports.held_ports(old or "")}, reserved)
     warnings = _warnings_or_raise([testlist])
-    new = render(testlist, assigned[list_path])
+    new = render(testlist, assigned[list_path], includes=_handwritten(list_path.parent) is not None, in_build_tree=True)
     return Plan([Output(fragment, old, new, State.STALE)] if new != old else [], warnings)
 
 
-def assign_ports(lists: Sequence[TestList], old: Mapping[Path, str | None]) -> dict[Path, dict[str, int]]:
+def _handwritten(folder: Path) -> str | None:
+    return read_cmake(folder / tree.HANDWRITTEN_NAME)
+
+
+def _assign_ports(
+    lists: Sequence[TestList], old: Mapping[Path, str | None], handwritten: Mapping[Path, str | None]
+) -> dict[Path, dict[str, int]]:
     """Fixed ports for `lists`, given the CMake text that each had, clear of every other list in their tree."""
     held = {testlist.path: ports.held_ports(old[testlist.path] or "") for testlist in lists}
     wanted = [claim for testlist in lists for claim in ports.claims(testlist)]
-    return ports.assign(wanted, held, _ports_elsewhere([each.path for each in lists]) if wanted else ())
+    reserved = [each for text in handwritten.values() for each in _ports_without_rows(text)]
+    reserved += _ports_elsewhere([each.path for each in lists]) if wanted else ()
+    return ports.assign(wanted, held, reserved)
 
 
-def read_cmake(path: Path) -> str | None:
-    try:
-        return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
-    except FileNotFoundError:
-        return None
+def _ports_without_rows(cmake: str | None) -> list[ports.Held]:
+    held = ports.held_ports(cmake or "").values()
+    return [ports.Held(first, max(width, _WIDTH_WITHOUT_A_ROW)) for first, width in held]
 
 
 def _warnings_or_raise(lists: Sequence[TestList]) -> list[Diagnostic]:
@@ -107,7 +121,7 @@ def _warnings_or_raise(lists: Sequence[TestList]) -> list[Diagnostic]:
     return diagnostics
 
 
-def _adds_its_list(cmake: str | None) -> bool:
+def adds_its_list(cmake: str | None) -> bool:
     call = r'(?im)^\s*gen_tests_add\s*\(\s*"?(\./|\$\{CMAKE_CURRENT_\w+_DIR\}/)?testslist\.csv'
     return cmake is not None and "gen_tests_add" in cmake and re.search(call, cmake) is not None
 
@@ -119,6 +133,8 @@ def _ports_elsewhere(list_paths: Sequence[Path]) -> Iterator[ports.Held]:
         for folder, files in tree.source_folders(root):
             if folder in in_this_run or tree.CMAKE_NAME not in files:
                 continue
+            if tree.HANDWRITTEN_NAME in files:
+                yield from _ports_without_rows(_handwritten(folder))
             held = ports.held_ports(read_cmake(folder / tree.CMAKE_NAME) or "")
             listed = ports.claims(read_list(folder / LIST_NAME)) if held and LIST_NAME in files else []
             widths = {claim.name: claim.width for claim in listed}

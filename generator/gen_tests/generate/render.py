@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,11 +13,19 @@ import jinja2
 from gen_tests.files import data_folder
 from gen_tests.generate import seal
 from gen_tests.generate.cmake_text import quote, word
-from gen_tests.model import Row, TestList, Variant
+from gen_tests.generate.tree import HANDWRITTEN_NAME
+from gen_tests.model import ARCHS, CONFIGURATIONS, LIST_NAME, Row, TestList, Variant
+from gen_tests.testlist import conditions
 
 ASSUME_GPU = "GEN_TESTS_ASSUME_GPU"
 PADDLE_PYTHON = "${gen_tests_paddle_python}"
 _LINE_WIDTH = 76
+# These are no typing mistakes, however close WITH_RCCL is to WITH_NCCL.
+_USUAL_VARIABLES = {
+    *re.findall(r"\w+", " ".join(CONFIGURATIONS.values())),
+    *(f"WITH_{arch}" for arch in ARCHS),
+    *(ASSUME_GPU, "WITH_COVERAGE", "WITH_TESTING", "UNIX"),
+}
 
 
 class Call(NamedTuple):
@@ -42,15 +51,36 @@ class DisabledTest(NamedTuple):
     labels: str
 
 
-def render(testlist: TestList, ports: Mapping[str, int], subdirectories: Sequence[str] = ()) -> str:
+def render(
+    testlist: TestList,
+    ports: Mapping[str, int],
+    subdirectories: Sequence[str] = (),
+    *,
+    includes: bool = False,
+    in_build_tree: bool = False,
+) -> str:
     """The sealed fragment. `ports` has the fixed port of each test that gets one."""
     enabled = [row for row in testlist.rows if not row.disabled]
     tests = [_test(row, variant, ports.get(variant.name)) for row in enabled for variant in row.variants()]
+    disabled = [_disabled(row, variant) for row in testlist.rows if row.disabled for variant in row.variants()]
+    names = {test.name for test in tests}
+    every_guard = {
+        guard for chain in {test.guards for test in tests} | {test.guards for test in disabled} for guard in chain
+    }
+    every_guard |= {condition for timeout in {row.timeout for row in enabled} for _, condition in timeout}
+    variables = sorted({name for guard in every_guard for name in conditions.variables(guard)})
     text = _template().render(
+        list_path="${_gen_tests_list}" if in_build_tree else f"${{CMAKE_CURRENT_LIST_DIR}}/{LIST_NAME}",
+        list_folder="${_gen_tests_list_dir}" if in_build_tree else "${CMAKE_CURRENT_LIST_DIR}",
+        handwritten=includes and HANDWRITTEN_NAME,
+        enabled_count=len(names),
+        disabled_count=len({test.name for test in disabled} - names),
+        variables=textwrap.wrap(" ".join(variables), _LINE_WIDTH),
+        unusual_variables=[name for name in variables if name.isidentifier() and name not in _USUAL_VARIABLES],
         seal=seal.PLACEHOLDER,
         list_name=re.sub(r"[^\w.-]", "_", testlist.path.name),
         tests=tests,
-        disabled=[_disabled(row, variant) for row in testlist.rows if row.disabled for variant in row.variants()],
+        disabled=disabled,
         subdirectories=[word(name) if "$" not in name else quote(name, expand=False) for name in subdirectories],
         uses_gpu_arch=any("GPU" in row.arch for row in testlist.rows),
         uses_python_path=any(name == "PYTHONPATH" for row in enabled for name, _ in row.envs),
@@ -60,12 +90,12 @@ def render(testlist: TestList, ports: Mapping[str, int], subdirectories: Sequenc
 
 
 @functools.lru_cache(maxsize=1024)
-def guards(systems: tuple[str, ...], archs: tuple[str, ...], conditions: tuple[str, ...]) -> tuple[str, ...]:
+def guards(systems: tuple[str, ...], archs: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ...]:
     """The nested if() expressions, outermost first. Nesting is the only short circuit that CMake has."""
     arch_variables = [f"WITH_{arch}" for arch in archs] + [ASSUME_GPU] * ("GPU" in archs)
     groups = [group for group in (systems, arch_variables) if group]
     choices = [f"({' OR '.join(group)})" if len(group) > 1 < len(groups) else " OR ".join(group) for group in groups]
-    return (" AND ".join(choices), *conditions) if choices else conditions
+    return (" AND ".join(choices), *others) if choices else others
 
 
 @functools.cache

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from gen_tests.model import LIST_NAME
 
 CMAKE_NAME = "CMakeLists.txt"
+# Beside a list, for CMake that no row can express. The fragment includes it.
+HANDWRITTEN_NAME = "testslist.cmake"
+
+
+def read_cmake(path: Path) -> str | None:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    except FileNotFoundError:
+        return None
 
 
 def source_folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -22,10 +32,11 @@ def find_lists(root: Path) -> list[Path]:
     return [folder / LIST_NAME for folder, files in source_folders(root) if LIST_NAME in files]
 
 
-def subdirectories(folder: Path) -> list[str]:
-    """The subfolders that a fragment adds."""
+def subdirectories(folder: Path, left_out: Sequence[str] = ()) -> list[str]:
+    """The subfolders that a fragment adds. `left_out` are patterns."""
     with os.scandir(folder) as entries:
         paths = [entry.path for entry in entries if entry.is_dir() and _is_source_folder(entry.path)]
+    paths = [path for path in paths if not any(fnmatchcase(os.path.basename(path), each) for each in left_out)]
     # The walk follows no symlink, so the list behind one gets no CMakeLists.txt from this run.
     return sorted(
         os.path.basename(path)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 RESULT_NAME = "result.json"
+BY_HAND = "by-hand-"
 _LONGEST_FOLDER_NAME = 180
 
 
@@ -28,12 +29,16 @@ def test_folder(build: str | os.PathLike[str], test_id: str) -> str:
 
 
 def begin(build: str, test_id: str, run: str) -> str:
-    """A new attempt's folder. Those of earlier runs go, unless they are still going on."""
+    """A new attempt's folder. Those of earlier runs go, unless they are still going on.
+
+    A run by hand leaves those of ctest, which `report` still needs.
+    """
     parent = test_folder(build, test_id)
     os.makedirs(parent, exist_ok=True)
     for name in os.listdir(parent):
         earlier = read(os.path.join(parent, name))
-        if earlier and earlier.get("run") != run and not _is_running(earlier):
+        is_needed = earlier and run.startswith(BY_HAND) and not earlier["run"].startswith(BY_HAND)
+        if earlier and earlier["run"] != run and not is_needed and not _is_running(earlier):
             import shutil
 
             shutil.rmtree(os.path.join(parent, name), ignore_errors=True)

@@ -40,7 +40,7 @@ def main(arguments: list[str], started: float) -> int:
 def _run_test(build: str, spec: Spec, run: Run, started: float) -> Result:
     job = Job(name=spec.name, ranks=spec.ranks, nodes=spec.nodes, num_port=spec.num_port, timeout=spec.timeout)
     job.live, job.most_output = spec.ranks < 2 or run.verbose or not run.id, _MOST_OUTPUT
-    run_id = run.id or f"by-hand-{os.getpid()}"
+    run_id = run.id or f"{attempts.BY_HAND}{os.getpid()}"
     job.folder = attempts.begin(build, spec.id, run_id)
     facts = {"id": spec.id, "run": run_id, "started": time.time() - (time.monotonic() - started)}
     killed = Result(name=spec.name, cause="the test was killed before it could report", ranks=job.processes)

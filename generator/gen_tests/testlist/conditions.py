@@ -25,6 +25,7 @@ _BINARY = {
     ),
 }
 KEYWORDS = {"AND", "OR", "NOT", *_UNARY, *_BINARY}
+_NO_VARIABLES = {*KEYWORDS, "ON", "YES", "TRUE", "Y", "OFF", "NO", "FALSE", "N", "IGNORE", "NOTFOUND"}
 
 
 def tokens(condition: str) -> list[str]:
@@ -41,6 +42,20 @@ def tokens(condition: str) -> list[str]:
             raise ValueError(
                 f"cannot hold {word}; use CMake's words (AND, OR, NOT, STREQUAL) and put other text in double quotes"
             )
+    return found
+
+
+def variables(condition: str) -> list[str]:
+    """The variables that a checked condition may read, as `if(DEFINED)` would name them."""
+    found = []
+    words = tokens(condition)
+    for previous, word in zip(["(", *words], words, strict=False):
+        found += [
+            f"ENV{{{name}}}" if kind == "ENV" else name for kind, name in re.findall(r"\$(ENV|CACHE)?\{(.+?)\}", word)
+        ]
+        is_text = previous in _UNARY - {"DEFINED"} or previous == "MATCHES"
+        if re.fullmatch(r"[A-Za-z_]\w*|ENV\{\w+\}", word) and not is_text and word.upper() not in _NO_VARIABLES:
+            found.append(word)
     return found
 
 

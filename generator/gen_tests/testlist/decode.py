@@ -23,7 +23,10 @@ _MARKS = (
 
 def read_text(testlist: TestList) -> str:
     """The text with `\\n` for every line end. Raises InputError when there is none to be had."""
-    data = _read_bytes(testlist)
+    return decode(testlist, _read_bytes(testlist))
+
+
+def decode(testlist: TestList, data: bytes) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(Diagnostic(testlist.path, None, f"this is a spreadsheet workbook; {_SAVE_AS_UTF8}"))
     encoding = encoding_of(data)

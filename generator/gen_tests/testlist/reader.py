@@ -13,6 +13,7 @@ from gen_tests.errors import InputError, nearest
 from gen_tests.model import Row, TestList
 from gen_tests.testlist.cells import PARSERS, Remarks
 from gen_tests.testlist.decode import read_text
+from gen_tests.testlist.directives import read_directives
 from gen_tests.testlist.table import cells_by_column
 
 # Each suggestion compares a name with the whole folder.
@@ -29,18 +30,23 @@ def read_list(path: Path, *, require_files: bool = True) -> TestList:
     except InputError as error:
         testlist.diagnostics += error.diagnostics
         return testlist
-    parse_rows(testlist, text)
+    return parse_list(testlist, text, require_files=require_files)
+
+
+def parse_list(testlist: TestList, text: str, *, require_files: bool = True) -> TestList:
+    read_directives(testlist, text)
+    _parse_rows(testlist, text)
     _check_files(testlist, testlist.error if require_files else testlist.warn)
     testlist.diagnostics.sort(key=lambda diagnostic: diagnostic.line or 0)
     return testlist
 
 
-def parse_rows(testlist: TestList, text: str) -> None:
+def _parse_rows(testlist: TestList, text: str) -> None:
     first_lines: dict[object, int] = {}
     for line, cells in cells_by_column(testlist, text):
         values = {}
         for column, cell in cells.items():
-            value, remarks = _parse_cell(column, cell)
+            value, remarks = parse_cell(column, cell)
             for warning in remarks.warnings:
                 testlist.warn(line, warning)
             for error in remarks.errors:
@@ -61,7 +67,7 @@ def parse_rows(testlist: TestList, text: str) -> None:
 
 
 @functools.lru_cache(maxsize=4096)
-def _parse_cell(column: str, cell: str) -> tuple[Any, Remarks]:
+def parse_cell(column: str, cell: str) -> tuple[Any, Remarks]:
     remarks = Remarks()
     return PARSERS[column](cell, remarks), remarks
 

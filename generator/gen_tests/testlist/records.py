@@ -17,6 +17,7 @@ class Record(NamedTuple):
     line: int
     cells: list[str]
     unclosed_quote: bool = False
+    more_lines: int = 0  # line breaks inside its quoted cells
 
 
 def strip(text: str) -> str:
@@ -35,7 +36,8 @@ def records(text: str, separator: str) -> Iterator[Record]:
         if not strip(raw).startswith("#"):
             if '"' in raw:
                 record, end = _quoted_record(text, position, line, cell_pattern, separator)
-                line += text.count("\n", position, end)
+                record = record._replace(more_lines=text.count("\n", position, end))
+                line += record.more_lines
             else:
                 record = Record(line, [cell.strip(_BLANK) for cell in raw.split(separator)])
             if any(record.cells):

@@ -1,0 +1,91 @@
+"""A list being edited. What is not edited keeps its bytes: encoding, line ends, quotes and order."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from gen_tests.errors import InputError
+from gen_tests.model import COLUMNS, TestList
+from gen_tests.testlist.decode import encoding_of, read_text
+from gen_tests.testlist.records import records
+from gen_tests.testlist.table import cells_by_column, find_header
+
+
+class Sheet:
+    def __init__(self, path: Path, columns_if_new: Iterable[str]) -> None:
+        testlist = TestList(path)
+        data, text = (",".join(columns_if_new) + "\n").encode(), ",".join(columns_if_new)
+        if path.exists():
+            text, data = read_text(testlist), path.read_bytes()
+        self.rows = dict(cells_by_column(testlist, text))
+        header = find_header(text)
+        if testlist.has_errors or not header:
+            raise InputError(*testlist.diagnostics)
+        self._header, self._columns = header, list(header.columns)
+        self._records = {record.line: record for record in records(text, header.separator)}
+        self._encoding = encoding_of(data)
+        raw = data.decode(self._encoding, errors="surrogateescape")
+        self._mark, raw = ("\ufeff", raw[1:]) if raw.startswith("\ufeff") else ("", raw)
+        self._lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", raw.rstrip("\x1a"))
+        self._newline: str = (re.findall(r"\r\n|\r|\n", raw) or ["\n"])[0]
+        self._original = data
+        self._changed: set[int] = set()
+        self._commented: dict[int, str] = {}
+        self._comments_above: dict[int, list[str]] = {}
+        self._appended: list[Mapping[str, str] | str] = []
+
+    def change(self, line: int, cells: Mapping[str, str]) -> None:
+        if cells:
+            self.rows[line] |= cells
+            self._changed.add(line)
+            self._add_columns(cells)
+
+    def append(self, row_or_comment: Mapping[str, str] | str) -> None:
+        self._appended.append(row_or_comment)
+        if not isinstance(row_or_comment, str):
+            self._add_columns(row_or_comment)
+
+    def comment_above(self, line: int, comments: list[str]) -> None:
+        self._comments_above.setdefault(line, []).extend(comments)
+
+    def comment_out(self, line: int, reason: str) -> None:
+        self._commented[line] = reason
+
+    def to_bytes(self) -> bytes:
+        if not (self._changed or self._commented or self._appended or any(self._comments_above.values())):
+            return self._original
+        separator, lines = self._header.separator, list(self._lines)
+        if not lines[-1].endswith(("\r", "\n")):
+            lines[-1] += self._newline
+        added = self._columns[len(self._header.columns) :]
+        for line in self.rows:
+            span = range(line - 1, line + self._records[line].more_lines)
+            # Only with semicolons between cells must a row have every cell.
+            if line in self._changed or (added and separator == ";"):
+                for index in span:
+                    lines[index] = self._row(self.rows[line]) if index == span[0] else ""
+            if line in self._commented:
+                for index in span:
+                    lines[index] = lines[index] and f"# {self._commented[line]}: {lines[index]}"
+        for line, comments in self._comments_above.items():
+            lines[line - 1] = "".join(comment + self._newline for comment in comments) + lines[line - 1]
+        if added and self._header.line:
+            header = lines[self._header.line - 1]
+            lines[self._header.line - 1] = separator.join([header.rstrip("\r\n"), *added]) + self._newline
+        elif added:
+            lines.insert(0, separator.join(self._columns) + self._newline)
+        lines += [each + self._newline if isinstance(each, str) else self._row(each) for each in self._appended]
+        return (self._mark + "".join(lines)).encode(self._encoding, errors="surrogateescape")
+
+    def _add_columns(self, cells: Mapping[str, str]) -> None:
+        self._columns += [column for column in COLUMNS if cells.get(column) and column not in self._columns]
+
+    def _row(self, cells: Mapping[str, str]) -> str:
+        separator = self._header.separator
+        texts = [cells.get(column, "") for column in self._columns]
+        quoted = [
+            '"' + text.replace('"', '""') + '"' if re.search(f'["\n{separator}]', text) else text for text in texts
+        ]
+        return separator.join(quoted) + self._newline

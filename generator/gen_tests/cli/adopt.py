@@ -1,0 +1,81 @@
+"""`python -m gen_tests adopt`."""
+
+from __future__ import annotations
+
+import argparse
+import difflib
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from gen_tests.adopt import adopt
+from gen_tests.adopt.tree import Folder
+from gen_tests.adopt.verdict import variables_of
+from gen_tests.errors import EXIT_FAILED, EXIT_OK, InputError, display_path
+from gen_tests.files import write_atomically
+from gen_tests.generate.tree import CMAKE_NAME, HANDWRITTEN_NAME
+from gen_tests.testlist.decode import encoding_of
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, metavar="DIR", help="adopted with the folders below it")
+    add("--check", action="store_true", help="write nothing; show what would change, and exit 1 if anything would")
+    add("--config", action="append", default=[], metavar="'A;B=1'", help="one more configuration to compare under")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    more = {text: variables_of(text) for text in arguments.config}
+    for text, variables in more.items():
+        if not all(re.fullmatch(r"\w+", name) for name in variables):
+            raise InputError(f"--config {text} is not a set of variables; write it like 'LINUX;NCCL_VERSION=2804'")
+    adoption = adopt(arguments.folder, more)
+    if not adoption.is_proven:
+        for folder in adoption.folders:
+            for test, differences in folder.verdict.differences.items():
+                for what, configurations in differences.items():
+                    place = ": ".join(filter(None, [display_path(folder.path / CMAKE_NAME), test]))
+                    print(f"{place}: {what} (under {', '.join(configurations)})", file=sys.stderr)
+        print("gen_tests: the result would not be the same, so nothing is written", file=sys.stderr)
+        return EXIT_FAILED
+    for folder in adoption.folders:
+        print("\n".join(_account(folder)))
+    if arguments.check:
+        for path, data in adoption.files.items():
+            print(_preview(path, data))
+        return EXIT_FAILED if adoption.files else EXIT_OK
+    write_atomically(adoption.files)
+    print(
+        "\n".join(f"modified/new: {path}" for path in adoption.files) or "nothing to adopt: the lists and CMake agree"
+    )
+    return EXIT_OK
+
+
+def _account(folder: Folder) -> Iterator[str]:
+    changes, verdict = folder.conversion.changes, folder.verdict
+    yield (
+        f"{display_path(folder.path)}: {changes.untouched} rows untouched, {len(changes.changed)} changed, "
+        f"{len(changes.added)} added, {len(changes.disabled)} disabled"
+    )
+    details = {
+        "changed": changes.changed,
+        "added": changes.added,
+        "disabled": changes.disabled,
+        f"kept in {HANDWRITTEN_NAME}": folder.conversion.kept,
+        "subfolder not added by the list": folder.conversion.left_out,
+        "port moved": [f"{name}: from {move}" for name, move in verdict.moved_ports.items()],
+        "TEST_TIMEOUT now follows the timeout": [", ".join(sorted(verdict.told_their_timeout))],
+        "not proven": verdict.unproven,
+    }
+    yield from (f"  {title}: {line}" for title, lines in details.items() for line in lines if line)
+    yield f"  proven: the same {len(verdict.tests)} runnable tests, under {verdict.configurations} configurations"
+
+
+def _preview(path: Path, data: bytes) -> str:
+    name = display_path(path)
+    if path.name == CMAKE_NAME:
+        return f"would generate {name}"
+    old = path.read_bytes() if path.exists() else b""
+    lines = [each.decode(encoding_of(each), errors="replace").splitlines() for each in (old, data)]
+    return "\n".join(difflib.unified_diff(lines[0], lines[1], name, name, n=0, lineterm=""))
