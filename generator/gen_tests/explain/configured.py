@@ -42,7 +42,7 @@ def read_build(build: Path) -> Configured:
 
 
 def first_false(guards: Sequence[str], variables: Mapping[str, str]) -> str | None:
-    """CMake evaluates them again, in a script. That has no targets or cache, so guards on those are passed over."""
+    """CMake evaluates them again in a script, which has no targets or cache: guards on those are passed over."""
     replayable = [guard for guard in guards if not re.search(r"\b(TARGET|TEST|COMMAND)\s|CACHE\{", guard)]
     if not replayable:
         return None
