@@ -10,7 +10,7 @@ from gen_tests.generate.cmake_text import TOKEN
 FORMAT = 1
 PLACEHOLDER = f"gen_tests:{FORMAT}:{'0' * 16}"
 _SEAL = re.compile(r"gen_tests:([0-9]{1,6}):([0-9a-f]{16})")
-_COMMAND_NAME = re.compile(r" [A-Z][A-Za-z_0-9]* \(")
+_COMMAND_NAME = re.compile(r" _*[A-Z][A-Za-z_0-9]* \(")
 
 
 def fingerprint(text: str) -> str:

@@ -120,7 +120,13 @@ def sound_models():
         optimizer = functools.partial(paddle.optimizer.AdamW, 1e-3)
         checks.check_clip_grad(replace(transformer(), optimizer=optimizer), mp=2)
     with scenario("tied weights"):
-        checks.check_clip_grad(tied_pipeline(), pp=2)
+        checks.check_training(tied_pipeline(), pp=2)
+    with scenario("tied weights, clipped"):
+        # Paddle 3.3 forgets this mark, and so counts the weight's norm on both stages.
+        def mark(network):
+            network.shared_layers["tied"].weight.is_firstly_shared = RANK == 0
+
+        checks.check_clip_grad(altered(mark, tied_pipeline()), pp=2)
     with scenario("overlapped communication"):
         options = {"mp_async_allreduce": True, "mp_fused_linear_param_grad_add": True}
 

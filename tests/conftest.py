@@ -1,0 +1,19 @@
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("support")
+
+from support import Project  # noqa: E402
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_project(tmp_path_factory):
+    return Project(tmp_path_factory.mktemp("module"))

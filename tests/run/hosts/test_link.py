@@ -1,0 +1,24 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from gen_tests.run.hosts.link import Link
+
+
+def connect(agents_key):
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        head = pool.submit(lambda: Link(listener.accept()[0], "key", is_head=True))
+        return Link(socket.create_connection(listener.getsockname()), agents_key, is_head=False), head.result()
+
+
+def test_messages_arrive_until_it_is_closed():
+    agent, head = connect("key")
+    agent.send("log", 1, "text")
+    agent.close()
+    assert (head.receive(), head.receive()) == (["log", 1, "text"], [])
+
+
+def test_another_tests_agent_is_refused():
+    with pytest.raises(ConnectionRefusedError, match="no part of this test"):
+        connect("other")

@@ -1,0 +1,29 @@
+import pytest
+
+from support import PASSES, write
+
+
+@pytest.fixture
+def project(project):
+    return project.write("name,ranks,nodes\ntest_a,2,2", test_a=PASSES)
+
+
+def test_too_few_hosts_is_a_skip(project, tmp_path):
+    write(tmp_path, {"hostfile": "# comment\nonly slots=8\nme@only\n"})
+    for env, reason in (
+        ({}, "has 1; set GEN_TESTS_HOSTFILE"),
+        ({"GEN_TESTS_HOSTFILE": "hostfile", "PWD": tmp_path}, f"{tmp_path}/hostfile has 1"),
+        ({"SLURM_JOB_ID": 1, "SLURM_JOB_NUM_NODES": 1}, "this Slurm allocation has 1"),
+    ):
+        status, output = project.ctest(env=env)["test_a"]
+        assert status == "Skipped" and f"needs 2 hosts, {reason}" in output
+
+
+def test_a_starter_that_fails_is_quoted(project, tmp_path):
+    write(tmp_path, {"hostfile": "a.invalid\nb.invalid", "bin/mpirun": "#!/bin/sh\necho no route; exit 3"})
+    (tmp_path / "bin/mpirun").chmod(0o755)
+    project.prefix = ["sh", "-c", f'PATH={tmp_path}/bin:$PATH "$@"', "-"]
+    status, output = project.ctest(
+        env={"GEN_TESTS_HOSTFILE": tmp_path / "hostfile", "GEN_TESTS_HEAD_ADDRESS": "127.0.0.1"}
+    )["test_a"]
+    assert status == "Failed" and "mpirun ended with status 3 before every host had answered\nno route" in output

@@ -1,0 +1,85 @@
+import re
+
+import pytest
+
+from gen_tests.testlist import read_list
+from support import shared, write
+
+
+def messages(tmp_path, text):
+    write(tmp_path, {"testslist.csv": text, "test_a.py": "", "test_own.sh": ""})
+    return "\n".join(
+        f"{each.line}: {each.severity}: {each.text}" for each in read_list(tmp_path / "testslist.csv").diagnostics
+    )
+
+
+def test_the_known_mistakes_come_in_one_run():
+    testlist = read_list(shared("inputs/mistakes/testslist.csv"), require_files=False)
+    errors = {each.line: each.text for each in testlist.diagnostics if each.is_error}
+    causes = ["write 120", "did you mean DIST?", "did you mean linux?", "did you mean test_runner.py?", "negative"]
+    causes += ["not yes or no", 'has no "="', "as line 2", "unbalanced parentheses", "11 cells"]
+    assert list(errors) == list(range(3, 13))
+    for error, cause in zip(errors.values(), causes, strict=True):
+        assert cause in error
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name,timout\ntest_a,5", '1: error: unknown column "timout"; did you mean timeout?'),
+        ("name,os,os\ntest_a,,", "1: error: the column .* twice"),
+        ("timeout,os\n5,", '1: error: the header has no "name"'),
+        ("", "1: error: no header"),
+        ("name,os\n,linux", "2: error: the row has no name"),
+        ("name,arch\ntest_a,ascend", "2: warning: .* WITH_ASCEND"),
+        ("name\ntest_a.py", "2: warning: .* ends in .py"),
+        ("name\ntest_b", "2: error: test file test_b.py does not exist; did you mean test_a.py?"),
+        ("name\ntest_own", "2: error: .* make it the launcher"),
+        ("name,launcher\ntest_a,../gone.sh", '2: error: launcher "../gone.sh" does not exist'),
+        ("name,arch\ntest_a,gpu;rocm\ntest_a,ROCM;GPU", "3: error: test_a has the same name and guards as line 2"),
+        ("name,timeout\ntest_a,1.000", "2: error: timeout"),
+        ("name,timeout\ntest_a,5;6", "2: error: .* two values"),
+        ('name,envs\ntest_a,"A=1\ntest_b,B=2', "2: error: a quote is not closed"),
+        ("name,envs,conditions\ntest_a,A=0,1", "2: error: .* needs quotes"),
+        ("name;os;envs\ntest_a;linux;win32;A=1", "2: error: 4 cells"),
+        ("name,gpus\ntest_a,1.5", "2: error: gpus"),
+        ("name,ranks,nodes\ntest_a,3,2", "2: error: 3 ranks do not spread evenly"),
+        ("name,matrix\ntest_a," + ";".join(f"k{i}=a|b|c|d" for i in range(30)), "2: error: matrix makes \\d+ tests"),
+        ("name,matrix\ntest_a,k=a b|a/b", "2: error: .* the same name"),
+        ("name\n# gen_tests: unlsted x", "2: warning: .* did you mean unlisted?"),
+        (b"PK\x03\x04", "None: error: this is a spreadsheet"),
+    ],
+)
+def test_message(tmp_path, text, message):
+    assert re.match(message, messages(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "A) message(x) if(B",
+        "A)\nmessage(x)\nif(B",
+        "A # B",
+        "[[A",
+        'A STREQUAL "',
+        "A\\",
+        "A AND",
+        "A B",
+        "${A",
+        "A && B",
+    ],
+)
+def test_a_condition_cannot_leave_its_if(tmp_path, condition):
+    cell = '"' + condition.replace('"', '""') + '"'
+    assert messages(tmp_path, f"name,conditions\ntest_a,{cell}").startswith("2: error: condition")
+
+
+def test_a_disabled_row_needs_no_files(tmp_path):
+    assert messages(tmp_path, "name,launcher,disabled\ntest_gone,gone.sh,moved away") == ""
+
+
+def test_a_huge_list_is_refused(tmp_path):
+    with open(tmp_path / "testslist.csv", "wb") as file:
+        file.truncate(2**40)
+    (message,) = read_list(tmp_path / "testslist.csv").diagnostics
+    assert "larger than 64 MiB" in message.text
