@@ -107,7 +107,8 @@ def test_the_drop_in_classes(tmp_path):
     write(
         tmp_path,
         {
-            "strategy.py": "import os\nassert os.environ['FLAGS_allocator_strategy'] + os.environ['A'] == 'naive_best_fit1'"
+            "strategy.py": "import os\n"
+            "assert os.environ['FLAGS_allocator_strategy'] + os.environ['A'] == 'naive_best_fit1'"
         },
     )
     accelerators = testing.TestMultipleAccelerators()
@@ -123,7 +124,8 @@ def test_a_script_that_runs_no_test_is_a_skip(tmp_path, ending, reason):
     write(
         tmp_path,
         {
-            "idle.py": f"import unittest as u\nclass T(u.TestCase):\n def test_it(self): self.skipTest('no GPU')\n{ending}"
+            "idle.py": f"import unittest as u\nclass T(u.TestCase):\n"
+            f" def test_it(self): self.skipTest('no GPU')\n{ending}"
         },
     )
     with pytest.raises(unittest.SkipTest, match=reason):

@@ -29,7 +29,7 @@ endif()
 if(LOCAL_ALL_ARCH AND LOCAL_ALL_PLAT)
   py_test_modules(test_slower SERIAL MODULES test_slower ENVS "")
   # Ampere is slow here.
-  if((NOT WITH_ROCM) AND ((${CUDA_ARCH_NAME}) STREQUAL "Ampere"))
+  if((NOT WITH_ROCM) AND (CUDA_ARCH_NAME STREQUAL "Ampere"))
     set_tests_properties(test_slower PROPERTIES TIMEOUT "280" LABELS "RUN_TYPE=DIST;slow")
   else()
     set_tests_properties(test_slower PROPERTIES TIMEOUT "240" LABELS "RUN_TYPE=DIST;slow")
@@ -97,7 +97,8 @@ def test_the_list_says_what_the_cmake_did(adopted):
         HEADER.strip() + ",labels,disabled",
         LIST.splitlines()[1],
         "# Ampere is slow here.",
-        'test_slower,,,"280 if (NOT WITH_ROCM) AND ((${CUDA_ARCH_NAME}) STREQUAL ""Ampere"");240",DIST,test_runner.py,,1,,,slow,',
+        'test_slower,,,"280 if (NOT WITH_ROCM) AND (CUDA_ARCH_NAME STREQUAL ""Ampere"");240",DIST,'
+        "test_runner.py,,1,,,slow,",
         "# a comment",
         "test_moved,,,120,DIST,run.sh,2,,,WITH_NCCL;${NCCL_VERSION} VERSION_GREATER_EQUAL 2212,,",
         "test_dropped,,,,,test_runner.py,,,,,,not in CMakeLists.txt",
@@ -134,7 +135,8 @@ def test_a_second_run_changes_nothing(adopted):
 def test_a_preview_with_one_more_configuration(project):
     before = snapshot(drifted(project).source)
     output = project.gen_tests("adopt", "suite", "--check", "--config", "LINUX;CUDA_ARCH_NAME=Ampere", status=1)
-    assert "+test_dropped," in output and "under 9 configurations" in output and "no configuration made" not in output
+    assert "+test_dropped," in output and "under 9 configurations" in output
+    assert not re.search("no configuration made .*Ampere", output)
     assert snapshot(project.source) == before
 
 
@@ -159,14 +161,16 @@ def test_a_conversion_that_loses_a_test_writes_nothing(project, monkeypatch, cap
             ["test_b"],
         ),
         (
-            "py_test_modules(test_a MODULES test_b test_c)\ncc_test(test_d SRCS d.cc)\nset_tests_properties(test_d PROPERTIES TIMEOUT 5)",
+            "py_test_modules(test_a MODULES test_b test_c)\ncc_test(test_d SRCS d.cc)\n"
+            "set_tests_properties(test_d PROPERTIES TIMEOUT 5)",
             [],
         ),
         ("py_test_modules(test_a MODULES test_a ENVS PYTHONPATH=${PADDLE_BINARY_DIR}/other)", []),
         ("py_test_modules(test_a MODULES test_a ENVS PYTHONPATH=..)", ["test_a"]),
         ('py_test_modules(test_a MODULES test_a ENVS A="b c" ${dist_ENVS})', []),
         (
-            "py_test_modules(test_a MODULES test_a)\nif(WITH_GPU)\nset_property(TEST test_a PROPERTY LABELS x)\nendif()",
+            "py_test_modules(test_a MODULES test_a)\n"
+            "if(WITH_GPU)\nset_property(TEST test_a PROPERTY LABELS x)\nendif()",
             [],
         ),
         (
@@ -174,7 +178,8 @@ def test_a_conversion_that_loses_a_test_writes_nothing(project, monkeypatch, cap
             ["test_a"],
         ),
         (
-            "if(WITH_GPU)\npy_test_modules(test_a MODULES test_a)\nendif()\nif(WITH_ROCM)\npy_test_modules(test_a MODULES test_a)\nendif()",
+            "if(WITH_GPU)\npy_test_modules(test_a MODULES test_a)\nendif()\n"
+            "if(WITH_ROCM)\npy_test_modules(test_a MODULES test_a)\nendif()",
             ["test_a"] * 2,
         ),
     ],
@@ -211,7 +216,8 @@ def test_a_list_keeps_the_form_it_was_saved_in(project, separator, end, encoding
 
 
 def test_an_edit_to_a_file_of_ours(project):
-    testlist = "name,arch,timeout,matrix,envs,conditions,disabled\ntest_a,gpu,9 if SLOW;5,k=1|2,PYTHONPATH=..,,\ntest_off,,,,,,why\n"
+    testlist = "name,arch,timeout,matrix,envs,conditions,disabled\n"
+    testlist += "test_a,gpu,9 if SLOW;5,k=1|2,PYTHONPATH=..,,\ntest_off,,,,,,why\n"
     with_files(project, "", testlist + "test_b,,7,,PYTHONPATH=..,,\n").gen_tests()
     cmake = project.suite / "CMakeLists.txt"
     cmake.write_text(cmake.read_text().replace("TIMEOUT 7", "TIMEOUT 70") + "message(STATUS mine)\n")

@@ -27,7 +27,8 @@ def project(module_project):
     [
         (
             "test_nccl",
-            'testslist.csv:4: the guard ${NCCL_VERSION} VERSION_GREATER_EQUAL 2212 is false\n    NCCL_VERSION is "2100"',
+            "testslist.csv:4: the guard ${NCCL_VERSION} VERSION_GREATER_EQUAL 2212 is false\n"
+            '    NCCL_VERSION is "2100"',
         ),
         ("test_env", 'ENV{MODE} is "quick"'),
         ("test_off", "testslist.csv:6: it is disabled: hangs on A100"),

@@ -15,7 +15,8 @@ MODULES = {
                 self.fail("\\x1b{HOSTILE}")
     """,
     "test_hangs": PASSES.replace("pass", "import time; time.sleep(99)"),
-    "test_flaky": "import os\ndef test_it():\n    os.makedirs(mark := os.environ['TEST_MARK'] + '/seen', exist_ok=True)\n"
+    "test_flaky": "import os\ndef test_it():\n"
+    "    os.makedirs(mark := os.environ['TEST_MARK'] + '/seen', exist_ok=True)\n"
     "    open(f'{mark}/{os.getpid()}', 'w')\n    assert len(os.listdir(mark)) > 1, 'first try'",
     "test_skips": PASSES.replace("pass", "self.skipTest('no driver')"),
     "test_skips_too": PASSES.replace("pass", "self.skipTest('no driver')"),

@@ -58,7 +58,8 @@ def test_junit_has_an_entry_for_each_case(ran, tmp_path):
 
 
 def test_only_the_last_run_counts_but_history_accumulates(project, tmp_path):
-    module = "import os\ndef test_it():\n    mark = os.environ['TEST_MARK'] + '/seen'\n    assert os.path.exists(mark) or os.mkdir(mark)"
+    module = "import os\ndef test_it():\n    mark = os.environ['TEST_MARK'] + '/seen'\n"
+    module += "    assert os.path.exists(mark) or os.mkdir(mark)"
     project.write("name\ntest_a\ntest_b", test_a=module, test_b="").ctest("--repeat", "until-pass:2")
     project.gen_tests("report", project.build, "--history", tmp_path / "cache/history", status=1)
     project.ctest("-R", "test_a")

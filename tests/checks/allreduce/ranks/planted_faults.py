@@ -39,6 +39,9 @@ class NoBarrierBeforeGather(Small):
 class NoBarrierBeforeReuse(Small):
     """Right in any single call: only a rank that runs ahead overwrites what its peer still reads."""
 
+    def should_custom_ar(self, tensor):
+        return tensor.size < 60_000  # one piece, so that a single call reuses nothing
+
     def _reduce_piece(self, *args):
         self._bank = 0
         super()._reduce_piece(*args)
