@@ -67,7 +67,7 @@ def measure_on_this_rank(table: Path) -> None:
     for dtype in ("bfloat16", "float32"):
         for shape, target in zip(ENGINE_SHAPES, TARGETS, strict=True):
             gloo, ours, copy = microseconds(reducer, dtype, shape)
-            verdict = f"{target}x {'met' if gloo / ours >= target else 'MISSED'}"
+            verdict = f"{target}x {measure.verdict(gloo / ours >= target)}"
             times = f"{gloo:.0f}", f"{ours:.0f}", f"{copy:.1f}"
             ratios = f"{gloo / ours:.1f}x", verdict, f"{gloo / copy:.0f}x", f"{ours / copy:.1f}x"
             rows.append((dtype, "x".join(map(str, shape)), *times, *ratios))

@@ -1,5 +1,6 @@
 """What the benchmarks share: timing that is fair to both sides, and a table."""
 
+import compileall
 import os
 import platform
 import statistics
@@ -7,6 +8,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import gen_tests
+
+# The python, cmake and ctest of this environment, whether or not it is activated.
+os.environ["PATH"] = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
+# As pip does when it installs; a checkout under PYTHONDONTWRITEBYTECODE would compile at every start.
+compileall.compile_dir(gen_tests.__path__[0], quiet=1)
 
 
 def median_seconds(contestants: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
@@ -39,3 +47,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print(f"\n{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(map(str, row)) + " |")
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "MISSED"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 from pathlib import Path
@@ -42,6 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.cmake_dir:
         print(data_folder("cmake").as_posix())
         return EXIT_OK
+    # Rows live until the end, so looking for garbage among them is a fifth of the time, for nothing.
+    gc.set_threshold(100_000)
     from gen_tests.cli.paths import lists_to_generate
     from gen_tests.generate.plan import plan_fragment, plan_tree
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_QUOTED = r'"[^"\\]*(?:\\.[^"\\]*)*"'
-TOKEN = re.compile(rf'[()]|[^\s()"#]+|{_QUOTED}|#[^\n]*|"', re.DOTALL)
+QUOTED = r'"[^"\\]*(?:\\.[^"\\]*)*"'
+_TOKEN = re.compile(rf'[()]|[^\s()"#]+|{QUOTED}|#[^\n]*|"', re.DOTALL)
 _PLAIN = re.compile(r"[A-Za-z0-9_./+=:-]+")
 _SPECIAL = re.compile(r'(\$\{[A-Za-z_][A-Za-z0-9_]*\})|[\\"$;]')
 
@@ -45,7 +45,7 @@ def commands(text: str) -> Iterator[Command]:
     """The commands of a CMake file, in lower case. A comment comes as the command `#`."""
     name, depth = "", 0
     words: list[str] = []
-    for match in TOKEN.finditer(text):
+    for match in _TOKEN.finditer(text):
         token = match[0]
         if token.startswith("#"):
             yield Command("#", token.lstrip("#").split())

@@ -64,9 +64,8 @@ def render(
     tests = [_test(row, variant, ports.get(variant.name)) for row in enabled for variant in row.variants()]
     disabled = [_disabled(row, variant) for row in testlist.rows if row.disabled for variant in row.variants()]
     names = {test.name for test in tests}
-    every_guard = {
-        guard for chain in {test.guards for test in tests} | {test.guards for test in disabled} for guard in chain
-    }
+    chains = {test.guards for test in tests} | {test.guards for test in disabled}
+    every_guard = {guard for chain in chains for guard in chain}
     every_guard |= {condition for timeout in {row.timeout for row in enabled} for _, condition in timeout}
     variables = sorted({name for guard in every_guard for name in conditions.variables(guard)})
     text = _template().render(
@@ -81,6 +80,7 @@ def render(
         list_name=re.sub(r"[^\w.-]", "_", testlist.path.name),
         tests=tests,
         disabled=disabled,
+        nestings={chain: _nesting(chain) for chain in chains},
         subdirectories=[word(name) if "$" not in name else quote(name, expand=False) for name in subdirectories],
         uses_gpu_arch=any("GPU" in row.arch for row in testlist.rows),
         uses_python_path=any(name == "PYTHONPATH" for row in enabled for name, _ in row.envs),
@@ -96,6 +96,13 @@ def guards(systems: tuple[str, ...], archs: tuple[str, ...], others: tuple[str, 
     groups = [group for group in (systems, arch_variables) if group]
     choices = [f"({' OR '.join(group)})" if len(group) > 1 < len(groups) else " OR ".join(group) for group in groups]
     return (" AND ".join(choices), *others) if choices else others
+
+
+def _nesting(chain: tuple[str, ...]) -> tuple[str, str, str]:
+    """The if() lines, the indent inside them, and the endif() lines. Laid out once, as many rows share them."""
+    opening = "".join(f"{'  ' * depth}if({guard})\n" for depth, guard in enumerate(chain))
+    closing = "".join(f"{'  ' * depth}endif()\n" for depth in reversed(range(len(chain))))
+    return opening, "  " * len(chain), closing
 
 
 @functools.cache

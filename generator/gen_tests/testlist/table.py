@@ -85,8 +85,8 @@ def _is_row(testlist: TestList, header: Header, record: Record) -> bool:
         if any(map(_is_test_name, cells)):
             testlist.error(record.line, f"a test stands above the header on line {header.line}; move it below")
         return False
-    repeats_header = column_name(cells[0]) == header.columns[0] and list(map(column_name, cells)) == header.columns
-    return not repeats_header
+    may_repeat_header = cells[0][:2].lower() == header.columns[0][:2]
+    return not (may_repeat_header and list(map(column_name, cells)) == header.columns)
 
 
 def _misfit(header: Header, record: Record, habitual_width: int) -> str | None:
