@@ -16,14 +16,15 @@ REJECTED_ON_ANY_DEVICE = {
     "communicate_group",
     *(f"pp_{name}_with_virtual_stage" for name in ("save_load", "transformer", "transformer_save")),
 }
+RANKS = {"pp_multiple_losses_with_virtual_stage": 3}  # its pp_degree; the others have two
 
 
-def run(script: Path, patches: str, timeout: float) -> Result:
+def run(script: Path, ranks: int, patches: str, timeout: float) -> Result:
     env = {"GEN_TESTS_DEVICE": "cpu", "GEN_TESTS_CPU_PATCHES": patches, "PYTHONDONTWRITEBYTECODE": "1"}
     # As the rows of Paddle's list have it.
     env["PYTHONPATH"] = f"{script.parents[2]}:{script.parents[2] / 'legacy_test'}"
     with TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        return client.run_script(script, 2, env=env, timeout=timeout, cwd=folder, folder=Path(folder, "logs"))
+        return client.run_script(script, ranks, env=env, timeout=timeout, cwd=folder, folder=Path(folder, "logs"))
 
 
 def main() -> None:
@@ -35,7 +36,7 @@ def main() -> None:
     for script in sorted(arguments.folder.resolve().glob(f"{PREFIX}*.py")):
         name = script.stem.removeprefix(PREFIX)
         if name not in DOWNLOAD_MNIST | REJECTED_ON_ANY_DEVICE:
-            stock, patched = (run(script, patches, arguments.timeout) for patches in "01")
+            stock, patched = (run(script, RANKS.get(name, 2), patches, arguments.timeout) for patches in "01")
             remark = "; ".join(filter(None, [patched.cause[:200], *patched.notes]))
             table.append((name, stock.status, patched.status, patched.ran, remark))
     passes = [sum(line[column] == PASSED for line in table) for column in (1, 2)]

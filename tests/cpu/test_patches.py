@@ -27,6 +27,25 @@ def test_asking_for_amp_is_noted(how):
     assert notes == ([] if how == "turned off" else ["AMP had no effect"])
 
 
+@pytest.mark.parametrize(("receiver", "is_noted"), [("float64", False), ("float16", True)])
+def test_a_broadcast_between_dtypes_is_converted_and_noted(receiver, is_noted):
+    notes = launch(RANKS / "one_number.py", args=[receiver], env=ON_CPU, timeout=60).notes
+    assert any("different dtypes" in note for note in notes) == is_noted
+
+
+def test_stock_gloo_aborts_on_a_broadcast_between_dtypes():
+    with pytest.raises(AssertionError, match="SIGABRT"):
+        launch(RANKS / "one_number.py", args=["float16"], env=STOCK, timeout=60)
+
+
+def test_only_amd_cpus_with_avx2_are_pointed_to_those_kernels():
+    from gen_tests.cpu.device import mkl_settings
+
+    assert mkl_settings("vendor_id : AuthenticAMD\nflags : fma avx2") == {"MKL_DEBUG_CPU_TYPE": "5"}
+    assert mkl_settings("vendor_id : AuthenticAMD\nflags : avx") == {}
+    assert mkl_settings("vendor_id : GenuineIntel\nflags : fma avx2") == {}
+
+
 def test_stock_paddle_lacks_what_is_patched():
     assert launch(RANKS / "stock.py", env=STOCK, timeout=60).ran == 2
 
@@ -61,7 +80,7 @@ with mock.patch("paddle.__version__", "3.30.0"), warnings.catch_warnings(record=
 print("warnings:", [str(each.message) for each in caught])
 print("applied once:", stock != patched == state())
 print("safe to fork:", traces() == before)
-print("working methods replaced:", {"all_gather", "broadcast", "scatter", "gather", "barrier"} & set(vars(gloo)))
+print("working methods replaced:", {"all_gather", "scatter", "gather", "barrier"} & set(vars(gloo)))
 """
 
 

@@ -11,7 +11,7 @@ _applied = False
 
 
 def apply(note: Callable[[str], None]) -> None:
-    """Patch Paddle, once, unless it runs on an accelerator. `note` is told when a request has no effect.
+    """Patch Paddle, once, unless it runs on an accelerator. `note` is told where a GPU would act otherwise.
 
     Safe before a fork: it starts no thread, opens no connection and does not ask which rank this is.
     """
@@ -33,6 +33,6 @@ def apply(note: Callable[[str], None]) -> None:
     device.install()
     kernels.install()
     if hasattr(paddle.base.core, "ProcessGroupGloo"):  # Absent from builds made with WITH_GLOO=OFF.
-        collectives.install()
+        collectives.install(note)
         point_to_point.install()
         rendezvous.install()

@@ -96,12 +96,30 @@ def all_gather_partial(group: Any, out: Any, tensor: Any, parts: int, index: int
     return task
 
 
+def broadcast_noting(note: Callable[[str], None]) -> Callable[..., Any]:
+    """A pipeline broadcasts a float64 loss into float16. NCCL does not check; gloo aborts the process."""
+    floats = (paddle.float16, paddle.bfloat16, paddle.float32, paddle.float64)
+
+    def broadcast(group: Any, tensor: Any, src: int, sync_op: bool = True) -> Any:
+        if tensor.size != 1 or tensor.dtype not in floats:
+            return Stock.broadcast(group, tensor, src, sync_op)
+        own_kind = floats.index(tensor.dtype)
+        message = paddle.to_tensor([tensor.astype("float64").item(), own_kind], "float64")
+        task = Stock.broadcast(group, message, src, True)
+        if message[1].item() != own_kind:
+            note("a broadcast of one number had different dtypes on its ranks, which only the CPU converts")
+        write(memory(tensor), memory(message[:1].astype(tensor.dtype)))
+        return task
+
+    return broadcast
+
+
 def on_calc_stream(name: str) -> Callable[..., Any]:
     """The CPU has no streams: the call is the plain one, made synchronously."""
     return lambda group, *args: getattr(group, name)(*args, sync_op=True)
 
 
-def install() -> None:
+def install(note: Callable[[str], None]) -> None:
     gloo = paddle.base.core.ProcessGroupGloo
     supplied = (
         all_reduce, reduce, reduce_scatter, reduce_scatter_tensor,
@@ -109,7 +127,7 @@ def install() -> None:
     )  # fmt: skip
     for method in supplied:
         setattr(gloo, method.__name__, method)
-    gloo.allreduce = all_reduce
+    gloo.allreduce, gloo.broadcast = all_reduce, broadcast_noting(note)
     for name in dir(gloo):
         if name.endswith("_on_calc_stream"):
             setattr(gloo, name, on_calc_stream(name.removesuffix("_on_calc_stream")))

@@ -1,6 +1,8 @@
 """Answers to the questions that fleet asks about its accelerator."""
 
+import contextlib
 import importlib
+import os
 from types import SimpleNamespace
 from typing import Any
 
@@ -26,7 +28,18 @@ class CpuAsAccelerator:
         return paddle.CPUPlace()
 
 
+def mkl_settings(cpuinfo: str) -> dict[str, str]:
+    """Paddle's MKL asks for the CPU's maker, and gives AMD's other kernels, whose rounding changes with the shape.
+
+    A split layer then differs from the whole one in the last bit, where tests expect none. 5 stands for AVX2.
+    """
+    return {"MKL_DEBUG_CPU_TYPE": "5"} if {"AuthenticAMD", "avx2", "fma"} <= set(cpuinfo.split()) else {}
+
+
 def install() -> None:
+    with contextlib.suppress(OSError), open("/proc/cpuinfo") as file:
+        for name, value in mkl_settings(file.read(4096)).items():
+            os.environ.setdefault(name, value)
     # Pipelines and ReduceOp.AVG ask for it.
     if not hasattr(paddle.base.core, "nccl_version"):
         paddle.base.core.nccl_version = lambda: NCCL_2_10

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gen_tests.report.outcomes import Report, Run
+from gen_tests.run.job import SKIPPED
 
 # A test's clock starts and stops a moment away from CTest's.
 _SLACK_SECONDS = 0.005
@@ -43,7 +44,7 @@ def _bars_by_lane(run: Run, first_test: int) -> dict[str, list[Bar]]:
         (each.started, index, each)
         for index, test in enumerate(run.tests, first_test)
         for each in test.attempts
-        if each.started
+        if each.started and (each.devices or each.status != SKIPPED)
     ]
     busy: list[tuple[float, int]] = []
     free: list[int] = []
