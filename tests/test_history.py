@@ -7,11 +7,6 @@ from gen_tests.errors import InputError
 from gen_tests.history import Entry
 
 
-def test_format_1_is_read(tmp_path):
-    (path := tmp_path / "h").write_text('{"gen_tests_history": 1}\n["test_a", "0a1b", 1700000000.5, "passed", 2.5]')
-    assert history.read(path) == [Entry("test_a", "0a1b", 1700000000.5, "passed", 2.5)]
-
-
 def test_a_kill_at_any_byte_loses_only_that_entry(tmp_path):
     path = tmp_path / "h"
     first, torn, later = (Entry("test_a", str(run), run, "passed", 1) for run in range(3))

@@ -54,7 +54,8 @@ def test_junit_has_an_entry_for_each_case(ran, tmp_path):
         }.items()
     )
     assert (root.get("tests"), root.get("failures"), root.get("skipped")) == (str(len(cases)), "6", "4")
-    assert ran.hostile in root.findtext("testsuite[@name='test_fails']/testcase/failure")
+    failure = root.findtext("testsuite[@name='test_fails']/testcase/failure")
+    assert ran.hostile in failure and f'File "{ran.suite / "test_fails.py"}"' in failure
 
 
 def test_only_the_last_run_counts_but_history_accumulates(project, tmp_path):

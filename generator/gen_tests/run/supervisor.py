@@ -43,7 +43,8 @@ def supervise(job: Job, team: Crew | RemoteCrew, inbox: Inbox) -> Result:
     result = verdict.judge(job, ending, recorded)
     result.leaks = leaks
     result.report = result.report.replace(*_renaming(job))
-    result.stacks = [stack | {"text": stack["text"].replace(*_renaming(job))} for stack in result.stacks]
+    for part in (*result.stacks, *result.cases):
+        part["text"] = part["text"].replace(*_renaming(job))
     relays += _launchers_logs(job)
     # With ranks, the cause comes before their noise. One process has told its story in order.
     if job.ranks:
