@@ -61,12 +61,7 @@ def _meet(open_store: Callable[[], Any]) -> Any:
     host, _, port = endpoints.split(",")[0].rpartition(":")
     address = (host, int(port))
     if rank == 0:
-        # A store for one returns as soon as it listens.
-        os.environ["PADDLE_TRAINERS_NUM"] = "1"
-        try:
-            store = open_store()
-        finally:
-            os.environ["PADDLE_TRAINERS_NUM"] = world
+        store = _without_roll_call(open_store)
         _send_without_delay(address)
         with contextlib.suppress(OSError):
             os.write(gate, b"!")
@@ -78,10 +73,20 @@ def _meet(open_store: Callable[[], Any]) -> Any:
                 select.select([gate], [], [], _LONGEST_WAIT)
         else:
             _wait_until_listening(address)
-        store = open_store()
+        store = _without_roll_call(open_store)
         _send_without_delay(address)
         store.set(f"gen_tests/arrived/{rank}", "1")
     return store
+
+
+def _without_roll_call(open_store: Callable[[], Any]) -> Any:
+    """A store for no ranks returns as soon as it is connected. Counting them would cost 40 ms a request."""
+    world = os.environ.get("PADDLE_TRAINERS_NUM", "1")
+    os.environ["PADDLE_TRAINERS_NUM"] = "0"
+    try:
+        return open_store()
+    finally:
+        os.environ["PADDLE_TRAINERS_NUM"] = world
 
 
 def _send_without_delay(store: tuple[str, int]) -> None:
