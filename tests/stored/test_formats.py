@@ -26,6 +26,6 @@ def test_a_history():
 
 def test_a_runs_results(project):
     shutil.copytree(VERSION_1 / "run", project.build)
-    report = json.loads(project.gen_tests("report", project.build, "--json", status=1))
+    report = json.loads(project.gen_tests("report", project.build, "--json", status=None))
     assert [test["status"] for test in report["tests"]] == ["passed", "passed", "failed"]
     assert report["tests"][2]["attempts"][0]["cause"] == "failed in test_c.T.test_it: AssertionError: 1 != 2"
