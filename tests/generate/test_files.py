@@ -89,6 +89,11 @@ def test_check_warns_of_files_without_a_row(project):
     assert "warning: no row names test_forgotten.py" in warning
 
 
+def test_check_wants_a_file_unless_the_list_goes_to_gen_tests_add(project):
+    assert project.gen_tests("--check") == ""
+    assert "does not exist" in project.write(top="add_subdirectory(suite)").gen_tests("--check", status=1)
+
+
 def test_reformatting_is_no_edit(project):
     edit(project.suite / "testslist.csv", "WITH_NCCL", "WITH_SOMETHING")
     project.gen_tests()

@@ -12,7 +12,7 @@ from gen_tests.adopt.proof import Variables
 from gen_tests.adopt.verdict import Baseline, Verdict
 from gen_tests.errors import Diagnostic, InputError
 from gen_tests.generate import plan, seal
-from gen_tests.generate.tree import CMAKE_NAME, HANDWRITTEN_NAME, read_cmake, source_folders
+from gen_tests.generate.tree import CMAKE_NAME, HANDWRITTEN_NAME, adds_list, read_cmake, source_folders
 from gen_tests.model import LIST_NAME, TestList
 from gen_tests.testlist import read_list
 from gen_tests.testlist.decode import decode
@@ -79,7 +79,7 @@ def adopt(root: Path, more_configurations: Mapping[str, Variables]) -> Adoption:
 
 
 def _holds_handwork(folder: Path, cmake: str, has_list: bool) -> bool:
-    if not cmake.strip() or plan.adds_its_list(cmake):
+    if not cmake.strip() or adds_list(cmake):
         return False
     if written := seal.read_seal(cmake):
         return written[0] <= seal.FORMAT and (written[1] != seal.fingerprint(cmake) or not has_list)

@@ -71,17 +71,19 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check(plan: Plan) -> int:
+    from gen_tests.generate.tree import is_added_from_above
     from gen_tests.generate.unlisted import unlisted_files
 
     for testlist in plan.lists:
         for warning in unlisted_files(testlist):
             print(warning, file=sys.stderr)
-    for output in plan.changes:
+    drifted = [each for each in plan.changes if each.old is not None or not is_added_from_above(each.path.parent)]
+    for output in drifted:
         fix = _adopt_or_force(output) if output.holds_handwork else "run python -m gen_tests"
         print(f"{display_path(output.path)}: {output.state.value}; {fix}")
         for difference in output.differences():
             print(f"  {difference}")
-    return EXIT_FAILED if plan.changes else EXIT_OK
+    return EXIT_FAILED if drifted else EXIT_OK
 
 
 def _refusal(output: Output) -> Diagnostic:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,7 +67,7 @@ def plan_lists(lists: list[TestList], unwritten: Mapping[Path, str]) -> Plan:
     old = {each.path: read_cmake(each.path.with_name(tree.CMAKE_NAME)) for each in lists}
     handwritten = {each.path: unwritten.get(each.path) or _handwritten(each.path.parent) for each in lists}
     # A list that its neighbour hands to gen_tests_add() is generated into the build tree instead.
-    ours = [testlist for testlist in lists if not adds_its_list(old[testlist.path])]
+    ours = [testlist for testlist in lists if not tree.adds_list(old[testlist.path])]
     assigned = _assign_ports(ours, old, handwritten)
     plan = Plan(warnings=_warnings_or_raise(lists), lists=lists)
     for testlist in ours:
@@ -119,11 +118,6 @@ def _warnings_or_raise(lists: Sequence[TestList]) -> list[Diagnostic]:
     if any(diagnostic.is_error for diagnostic in diagnostics):
         raise InputError(*diagnostics)
     return diagnostics
-
-
-def adds_its_list(cmake: str | None) -> bool:
-    call = r'(?im)^\s*gen_tests_add\s*\(\s*"?(\./|\$\{CMAKE_CURRENT_\w+_DIR\}/)?testslist\.csv'
-    return cmake is not None and "gen_tests_add" in cmake and re.search(call, cmake) is not None
 
 
 def _ports_elsewhere(list_paths: Sequence[Path]) -> Iterator[ports.Held]:

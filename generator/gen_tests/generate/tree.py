@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -55,6 +56,22 @@ def tree_root(folder: Path) -> Path:
     while folder.parent != folder and (_has(folder.parent, CMAKE_NAME) or _has(folder.parent, LIST_NAME)):
         folder = folder.parent
     return folder
+
+
+def adds_list(cmake: str | None, relative_path: str = LIST_NAME) -> bool:
+    """Whether the text hands that list to gen_tests_add()."""
+    call = rf'(?im)^\s*gen_tests_add\s*\(\s*"?(\./|\$\{{CMAKE_CURRENT_\w+_DIR\}}/)?{re.escape(relative_path)}'
+    return cmake is not None and "gen_tests_add" in cmake and re.search(call, cmake) is not None
+
+
+def is_added_from_above(folder: Path) -> bool:
+    """Whether the folder's list is generated into the build tree, so that it needs no CMakeLists.txt."""
+    root = tree_root(folder)
+    return any(
+        adds_list(read_cmake(above / CMAKE_NAME), (folder / LIST_NAME).relative_to(above).as_posix())
+        for above in folder.parents
+        if above.is_relative_to(root)
+    )
 
 
 def _has(folder: str | Path, name: str) -> bool:

@@ -1,11 +1,14 @@
 """Read the numbers that one side wrote."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Numbers = NDArray[np.float64]
+_read_array: Callable[..., Any] = np.lib.format.read_array  # older NumPy leaves it untyped
 
 
 def read_numbers(path: Path) -> Numbers:
@@ -27,7 +30,7 @@ def read_numbers(path: Path) -> Numbers:
 def _read_npy(path: Path) -> Numbers:
     try:
         with path.open("rb") as file:
-            array = np.lib.format.read_array(file, allow_pickle=False)
+            array: NDArray[Any] = _read_array(file, allow_pickle=False)
             if file.read(1):
                 raise AssertionError(f"{path} goes on after its first array; save all values as one array")
     except ValueError as error:
