@@ -40,12 +40,10 @@ def launch(
     Raises AssertionError if a rank fails, dies or outlasts `timeout` seconds, and
     unittest.SkipTest if the script defines tests but runs none.
     """
-    if not isinstance(ranks, int) or ranks < 1:
-        raise ValueError(f"ranks is {ranks!r}; pass a whole number from 1 up")
+    client.check_ranks(ranks)
     if isinstance(args, str):
         raise TypeError(f"args is the string {args!r}; pass a list of arguments")
-    if timeout is not None and not timeout > 0:
-        raise ValueError(f"timeout is {timeout!r}; pass a positive number of seconds, or None")
+    client.check_timeout(timeout)
     result = client.run_script(client.find_script(script), ranks, args, env=env, timeout=timeout)
     return client.raise_unless_passed(result)
 

@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from gen_tests.errors import EXIT_BAD_INPUT, EXIT_FAILED, Diagnostic, InputError, suggest
+from gen_tests.errors import EXIT_BAD_INPUT, EXIT_FAILED, EXIT_INTERRUPTED, Diagnostic, InputError, suggest
 
 # Each is the module gen_tests.cli.<name>, with add_arguments() and run(), imported only when asked for.
 COMMANDS = {
@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         print(Diagnostic(error.filename, None, error.strerror or str(error)), file=sys.stderr)
     except KeyboardInterrupt:
-        return 130
+        return EXIT_INTERRUPTED
     return EXIT_BAD_INPUT
 
 

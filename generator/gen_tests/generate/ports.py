@@ -7,10 +7,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from gen_tests.generate.cmake_text import QUOTED
 from gen_tests.model import FIXED_PORTS, TestList
 
 _BASH_CALL = re.compile(
-    r'^[ \t]*bash_test_modules\s*\(\s*"?([^\s()"]+)"?((?:[^()"]|"(?:[^"\\]|\\.)*")*)\)', re.MULTILINE | re.IGNORECASE
+    rf'^[ \t]*bash_test_modules\s*\(\s*"?([^\s()"]+)"?((?:[^()"]|{QUOTED})*)\)', re.MULTILINE | re.IGNORECASE
 )
 
 

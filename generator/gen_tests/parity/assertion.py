@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gen_tests.parity.sides import Command, Script, run
+from gen_tests.run import client
 from gen_tests.run.job import PASSED, SKIPPED
 
 if TYPE_CHECKING:
@@ -58,8 +59,7 @@ def _check_arguments(sides: tuple[object, ...], stride: int, atol: float, rtol: 
     for name, tolerance in (("atol", atol), ("rtol", rtol)):
         if not 0 <= tolerance < math.inf:
             raise ValueError(f"{name} is {tolerance!r}; pass a finite number from 0 up")
-    if timeout is not None and not timeout > 0:
-        raise ValueError(f"timeout is {timeout!r}; pass a positive number of seconds, or None")
+    client.check_timeout(timeout)
 
 
 def _numbers_from(side: Script | Command, folder: Path, timeout: float | None) -> "Numbers":

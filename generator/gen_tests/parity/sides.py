@@ -26,8 +26,7 @@ class Script:
     result: str | os.PathLike[str] = _DEFAULT_RESULT
 
     def __post_init__(self) -> None:
-        if not isinstance(self.ranks, int) or self.ranks < 1:
-            raise ValueError(f"ranks is {self.ranks!r}; pass a whole number from 1 up")
+        client.check_ranks(self.ranks)
         _refuse_string("args", self.args)
         # Found now, so that a misspelt reference does not wait for the candidate's whole run.
         object.__setattr__(self, "path", client.find_script(self.path))

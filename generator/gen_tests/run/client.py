@@ -64,6 +64,16 @@ def run_command(
     return _run(Job(name=os.path.basename(words[0]), kind=COMMAND, words=words), env or {}, timeout, cwd, folder, "")
 
 
+def check_ranks(ranks: object) -> None:
+    if not isinstance(ranks, int) or ranks < 1:
+        raise ValueError(f"ranks is {ranks!r}; pass a whole number from 1 up")
+
+
+def check_timeout(timeout: float | None) -> None:
+    if timeout is not None and not timeout > 0:
+        raise ValueError(f"timeout is {timeout!r}; pass a positive number of seconds, or None")
+
+
 def raise_unless_passed(result: Result) -> Result:
     if result.status == SKIPPED:
         raise unittest.SkipTest(result.cause)

@@ -9,7 +9,7 @@ import signal
 import time
 
 from gen_tests import history
-from gen_tests.errors import EXIT_BAD_INPUT, InputError
+from gen_tests.errors import EXIT_BAD_INPUT, EXIT_INTERRUPTED, InputError
 from gen_tests.run import attempts, devices, environment, guard, manifest, processes, source, supervisor
 from gen_tests.run.hook import sitecustomize
 from gen_tests.run.job import COMMAND, FAILED, MODULES, Job, Result
@@ -34,7 +34,7 @@ def main(arguments: list[str], started: float) -> int:
         say(str(error))
         return EXIT_BAD_INPUT
     except KeyboardInterrupt:
-        return 130
+        return EXIT_INTERRUPTED
 
 
 def _run_test(build: str, spec: Spec, run: Run, started: float) -> Result:

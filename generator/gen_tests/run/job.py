@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 
+from gen_tests.errors import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_OK, EXIT_SKIPPED
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -80,7 +82,7 @@ class Result(Record):
 
     @property
     def exit_code(self) -> int:
-        return {PASSED: 0, SKIPPED: 77, INTERRUPTED: 130}.get(self.status, 1)
+        return {PASSED: EXIT_OK, SKIPPED: EXIT_SKIPPED, INTERRUPTED: EXIT_INTERRUPTED}.get(self.status, EXIT_FAILED)
 
     def closing_line(self) -> str:
         counts = f"{self.ran} run, {self.skipped} skipped, {self.failed} failed"

@@ -54,27 +54,24 @@ def _wants_cpu_patches() -> bool:
 
 def _meet(open_store: Callable[[], Any]) -> Any:
     """Paddle's ranks sleep 3 s if rank 0's store is not listening yet, and rank 0 polls for them."""
-    world = os.environ.get("PADDLE_TRAINERS_NUM", "1")
     rank = int(os.environ.get("PADDLE_TRAINER_ID", "0"))
     gate = int(os.environ.pop(GATE_VARIABLE, "-1"))
     endpoints = os.environ.get("PADDLE_MASTER") or os.environ["PADDLE_TRAINER_ENDPOINTS"]
     host, _, port = endpoints.split(",")[0].rpartition(":")
     address = (host, int(port))
+    if rank and gate >= 0:
+        with contextlib.suppress(OSError):
+            select.select([gate], [], [], _LONGEST_WAIT)
+    elif rank:
+        _wait_until_listening(address)
+    store = _without_roll_call(open_store)
+    _send_without_delay(address)
     if rank == 0:
-        store = _without_roll_call(open_store)
-        _send_without_delay(address)
         with contextlib.suppress(OSError):
             os.write(gate, b"!")
-        for other in range(1, int(world)):
+        for other in range(1, int(os.environ["PADDLE_TRAINERS_NUM"])):
             store.wait(f"gen_tests/arrived/{other}")
     else:
-        if gate >= 0:
-            with contextlib.suppress(OSError):
-                select.select([gate], [], [], _LONGEST_WAIT)
-        else:
-            _wait_until_listening(address)
-        store = _without_roll_call(open_store)
-        _send_without_delay(address)
         store.set(f"gen_tests/arrived/{rank}", "1")
     return store
 

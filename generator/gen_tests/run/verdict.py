@@ -6,6 +6,7 @@ import os
 import re
 import signal
 
+from gen_tests.errors import EXIT_SKIPPED
 from gen_tests.run import events, source
 from gen_tests.run.crew import log_path
 from gen_tests.run.job import COMMAND, FAILED, MODULES, PASSED, SKIPPED, TIMED_OUT, Job, Record, Result
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
     from gen_tests.run.events import Event
 
-_SKIP_STATUS = 77
 _NO_TESTS_STATUS = 5  # of pytest, and of unittest since Python 3.12
 _LOST_PEER = (
     r"Connection (closed|reset|refused)|ConnectionResetError|Broken pipe|TCP (receive|send) error"
@@ -114,7 +114,7 @@ def _exit_failure(job: Job, rank: int, end: tuple[int, float], recorded: list[Ev
         what = f"exited with status {status}"
         if job.kind == MODULES and events.FINISHED not in kinds and not case:
             what += " before its tests had finished"
-        elif not case and (status in (0, _SKIP_STATUS) or _only_found_no_tests(status, kinds)):
+        elif not case and (status in (0, EXIT_SKIPPED) or _only_found_no_tests(status, kinds)):
             return None
     headline = f"{_who(job, rank)} {what}{f' during {case}' if case else ''}"
     detail = tail(log_path(job.folder, rank), 3000) if job.ranks and status != -9 else ""
@@ -192,7 +192,7 @@ def _without_failures(job: Job, ending: Ending, recorded: list[Event], result: R
         return PASSED, ""
     if result.skipped:
         return SKIPPED, "; ".join(dict.fromkeys(case["text"] or "no reason given" for case in result.cases))
-    if all(status == _SKIP_STATUS for status, _ in ending.exits.values()):
+    if all(status == EXIT_SKIPPED for status, _ in ending.exits.values()):
         return SKIPPED, tail(log_path(job.folder, 0), 300).rpartition("\n")[2] or "it exited with status 77"
     name = os.path.basename(job.test_file or job.words[0])
     if job.test_file and source.defines_tests(source.read(job.test_file)):

@@ -12,6 +12,7 @@ import paddle
 import paddle.distributed as dist
 
 from gen_tests.checks.allreduce.samples import DTYPES, Case, Sample, describe_difference, values_of
+from gen_tests.checks.verdict import from_all_ranks
 
 ENGINE_SHAPES = ((1, 2048), (2, 4096), (20, 4096), (128, 4096), (256, 4096), (256, 8192))
 # Fewer values than ranks, and sizes that no number of ranks or power-of-two block divides. Those with 8 in them
@@ -129,9 +130,7 @@ class _Trial:
                 )
 
     def _gather(self, value: Any) -> dict[int, Any]:
-        values: list[Any] = []
-        dist.all_gather_object(values, value, self._group)
-        return dict(zip(self._group.ranks, values, strict=True))
+        return dict(zip(self._group.ranks, from_all_ranks(value, self._group), strict=True))
 
 
 class _Verdict(NamedTuple):

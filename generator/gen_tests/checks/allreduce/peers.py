@@ -21,7 +21,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import paddle.distributed as dist
+from gen_tests.checks.verdict import from_all_ranks
 
 # Waking from sleep costs more than a small all-reduce, so a rank first polls for about as long as a peer in step takes.
 _POLL_SECONDS = 300e-6
@@ -89,8 +89,7 @@ def connect(group: Any, memory_bytes: int, timeout: float) -> Peers | None:
     with _new_socket(timeout) as listener, ExitStack() as on_error:
         listener.bind(address)
         listener.listen()
-        everyone: list[tuple[str, str]] = []
-        dist.all_gather_object(everyone, (_host_identity(), address), group)
+        everyone = from_all_ranks((_host_identity(), address), group)
         if len({host for host, _ in everyone}) > 1:
             return None
 
