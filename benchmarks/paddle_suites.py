@@ -18,7 +18,7 @@ from pathlib import Path
 
 import measure
 from gen_tests.buildtree import paths
-from gen_tests.run.protocol.events import EventLog, OwnRanksEnded
+from gen_tests.protocol.events import EventLog, OwnRanksEnded, OwnRankStarted
 
 SUITES = ("test/collective", "test/auto_parallel/hybrid_strategy")
 SWITCHES = ("WITH_GPU=ON", "WITH_NCCL=ON", "WITH_DGC=ON", "NCCL_VERSION=2804", "CUDA_ARCH_NAME=Volta")
@@ -89,7 +89,8 @@ class Tree:
 
     def worker_scripts(self, row: Row) -> set[str]:
         events = (each.event for each in EventLog(str(self.attempt(row))).read_all())
-        return {event.name for event in events if isinstance(event, OwnRanksEnded) and event.name.endswith(".py")}
+        names = {event.name for event in events if isinstance(event, OwnRankStarted | OwnRanksEnded)}
+        return {name for name in names if name.endswith(".py")}
 
 
 def prepare(checkout: Path, whole: Tree, broken: Tree) -> list[Row]:

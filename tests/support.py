@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -97,7 +98,7 @@ def wait_until(condition, seconds=30):
 
 
 class Outcome(NamedTuple):
-    status: str  # Passed, Failed or Skipped
+    status: str  # Passed, Failed, Timeout, Skipped, Not Run or Disabled, as CTest has it
     output: str
 
 
@@ -140,9 +141,17 @@ class Project:
         sizes = [word for kind in ("passed", "failed") for word in (f"--test-output-size-{kind}", 10**8)]
         command = [*self.prefix, ctest, "--test-dir", self.build, "--output-junit", junit, *sizes, *arguments]
         self.log = run(*command, env=self.mark | (env or {}), status=None)
-        names = {"run": "Passed", "fail": "Failed", "notrun": "Skipped", "disabled": "Disabled"}
         cases = ElementTree.parse(junit).iter("testcase") if junit.exists() else ()
-        return {case.get("name"): Outcome(names[case.get("status")], case.findtext("system-out")) for case in cases}
+        return {case.get("name"): Outcome(self._status_of(case), case.findtext("system-out")) for case in cases}
+
+    def _status_of(self, case):
+        """JUnit has one status for a skip and a test that could not start, and one for a failure and a timeout."""
+        if case.get("status") == "notrun":
+            return "Skipped" if case.find("skipped").get("message").startswith("SKIP_") else "Not Run"
+        attempts = re.findall(rf"Test +#\d+: {re.escape(case.get('name'))} \.*(.*)", self.log)
+        if case.get("status") == "fail" and "***Timeout" in attempts[-1]:
+            return "Timeout"
+        return {"run": "Passed", "fail": "Failed", "disabled": "Disabled"}[case.get("status")]
 
     @contextlib.contextmanager
     def started(self, *command, env=None):
@@ -161,7 +170,7 @@ class Project:
         found = []
         for process in self.processes_with_warm_parents():
             with contextlib.suppress(psutil.Error):
-                if process.name() not in ("gen_tests:pool", "gen_tests:warm", "gen_tests:reap"):
+                if process.name() not in ("gen_tests:keep", "gen_tests:pool", "gen_tests:warm", "gen_tests:reap"):
                     found.append(process)
         return found
 

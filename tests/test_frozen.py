@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from gen_tests import frozen
+from gen_tests.base import frozen
 
 
 @pytest.mark.parametrize("decorator", [dataclasses.dataclass, frozen.dataclass])

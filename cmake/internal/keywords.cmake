@@ -11,5 +11,3 @@ _gen_tests_keywords(py_test_modules "NEEDS_GPU;SERIAL" "RANKS;GPUS;NODES;FRAMEWO
 _gen_tests_keywords(bash_test_modules "NEEDS_GPU;SERIAL" "RANKS;GPUS;NODES;FRAMEWORK;NUM_PORT;START_BASH;TIMEOUT"
                     "LABELS;DEPS;ENVS")
 _gen_tests_keywords(gen_tests_command "NEEDS_GPU;SERIAL" "RANKS;GPUS;NODES;FRAMEWORK;NUM_PORT" "ENVS")
-
-set(_gen_tests_frameworks "paddle;torch;mpi" CACHE INTERNAL "")

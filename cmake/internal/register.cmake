@@ -110,9 +110,9 @@ function(_gen_tests_add_needs)
     string(APPEND fields ", \"gpus\": \"${arg_GPUS}\"")
   endif()
   if(DEFINED arg_FRAMEWORK)
-    if(NOT arg_FRAMEWORK IN_LIST _gen_tests_frameworks)
-      list(JOIN _gen_tests_frameworks ", " choices)
-      message(FATAL_ERROR "${name}: FRAMEWORK ${arg_FRAMEWORK} is not known; use one of ${choices}")
+    get_property(is_known GLOBAL PROPERTY "_gen_tests_knows_${arg_FRAMEWORK}")
+    if(NOT is_known)
+      _gen_tests_check_framework()
     endif()
     string(APPEND fields ", \"framework\": \"${arg_FRAMEWORK}\"")
   endif()
@@ -130,6 +130,19 @@ function(_gen_tests_add_needs)
     set_property(TEST "${name}" PROPERTY PROCESSORS ${arg_RANKS})
   endif()
   return(PROPAGATE fields)
+endfunction()
+
+# Asks Python, once for each framework, since any installed package may add one.
+function(_gen_tests_check_framework)
+  execute_process(
+    COMMAND "${GenTests_PYTHON}" -m gen_tests.frameworks "${arg_FRAMEWORK}"
+    ERROR_VARIABLE complaint
+    RESULT_VARIABLE status
+    ENCODING UTF-8 ERROR_STRIP_TRAILING_WHITESPACE)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "${name}: FRAMEWORK ${arg_FRAMEWORK} cannot be used:\n ${complaint}")
+  endif()
+  set_property(GLOBAL PROPERTY "_gen_tests_knows_${arg_FRAMEWORK}" TRUE)
 endfunction()
 
 # _gen_tests_source_folder(<variable>): where a test's relative paths start.

@@ -5,6 +5,8 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
+from gen_tests.model import COLUMNS
+
 PYTHON_MACRO = "py_test_modules"
 BASH_MACRO = "bash_test_modules"
 COMMAND_MACRO = "gen_tests_command"
@@ -29,14 +31,17 @@ class Keyword(NamedTuple):
     supervised_only: bool = False  # the test would be another one if it were ignored
 
 
+# The needs that are a cell's value, by their column. Generated files have them in this order.
+NEEDS = {
+    name: Keyword(column.keyword, Takes.ONE, name, is_need=True, supervised_only=column.is_supervised_only)
+    for name, column in sorted(COLUMNS.items(), key=lambda pair: not pair[1].is_supervised_only)
+    if column.keyword
+}
+TEXT_PROPERTIES = {name: column.test_property for name, column in COLUMNS.items() if column.test_property}
 KEYWORDS = {
     keyword.word: keyword
     for keyword in (
-        Keyword("RANKS", Takes.ONE, "ranks", is_need=True, supervised_only=True),
-        Keyword("GPUS", Takes.ONE, "gpus", is_need=True, supervised_only=True),
-        Keyword("NODES", Takes.ONE, "nodes", is_need=True, supervised_only=True),
-        Keyword("FRAMEWORK", Takes.ONE, "framework", is_need=True, supervised_only=True),
-        Keyword("NUM_PORT", Takes.ONE, "num_port", is_need=True),
+        *NEEDS.values(),
         Keyword("NEEDS_GPU", Takes.NOTHING, "needs a GPU", is_need=True),
         Keyword("SERIAL", Takes.NOTHING, "run_serial"),
         Keyword("MODULES", Takes.MANY, "modules", (PYTHON_MACRO,)),
@@ -48,10 +53,6 @@ KEYWORDS = {
         Keyword("COMMAND", Takes.THE_REST, "command", (COMMAND_MACRO,)),
     )
 }
-# The needs that are a cell's value, by their column.
-NEEDS = {each.meaning: each for each in KEYWORDS.values() if each.is_need and each.takes is Takes.ONE}
-# Free text could be spelt like a keyword, so these columns are properties of the test.
-TEXT_PROPERTIES = {"owner": "GEN_TESTS_OWNER", "notes": "GEN_TESTS_NOTES"}
 # No test can have one of these names. The last are CMake's own, in add_test() and set_tests_properties().
 RESERVED_NAMES = {*KEYWORDS, "NAME", "PROPERTIES", "DIRECTORY"}
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import enum
 import itertools
 import re
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gen_tests.errors import Diagnostic
+from gen_tests.base.errors import Diagnostic
 
 LIST_NAME = "testslist.csv"
 PYTHON_LAUNCHER = "test_runner.py"
@@ -16,7 +17,6 @@ SYSTEMS = ("LINUX", "WIN32", "APPLE")
 GPU_ARCHS = ("GPU", "ROCM", "XPU")
 ARCHS = (*GPU_ARCHS, "IPU")
 RUN_TYPES = ("DIST", "EXCLUSIVE", "HYBRID", "NIGHTLY", "GPUPS", "CINN", "INFER", "DIST:NIGHTLY", "EXCLUSIVE:NIGHTLY")
-FRAMEWORKS = ("paddle", "torch", "mpi")
 FIXED_PORTS = range(21200, 23000)
 # The builds that Paddle's lists are written for, as the CMake variables that are set in each.
 CONFIGURATIONS = {
@@ -47,8 +47,30 @@ class Variant(NamedTuple):
     envs: tuple[tuple[str, str], ...]
 
 
-def _column(default: object, meaning: str) -> Any:
-    return field(default=default, metadata={"meaning": meaning})
+class Holds(enum.Enum):
+    """What a column's cells hold. That decides what a full-width character, or a byte that is not UTF-8, means."""
+
+    WORDS = enum.auto()  # ours, and numbers: a full-width character stands for its ASCII one
+    CONDITIONS = enum.auto()  # the same, outside quotes
+    VALUES = enum.auto()  # the user's, which reach the test as they are
+    FREE_TEXT = enum.auto()  # which is only shown
+
+
+class Column(NamedTuple):
+    """All that the reader, the generator and `adopt` know of a column, besides its parser in testlist/cells.py."""
+
+    meaning: str
+    holds: Holds = Holds.WORDS
+    has_items: bool = False  # with ; between them
+    may_be_long: bool = False
+    keyword: str = ""  # of the macros, which takes its value
+    is_supervised_only: bool = False  # the test would be another one if a project's own macros ignored that keyword
+    test_property: str = ""  # which takes its text, since that could be spelt like a keyword
+    nicknames: tuple[str, ...] = ()
+
+
+def _column(default: object, meaning: str, holds: Holds = Holds.WORDS, **facts: Any) -> Any:
+    return field(default=default, metadata={"column": Column(meaning, holds, **facts)})
 
 
 @dataclass(slots=True)
@@ -58,25 +80,59 @@ class Row:
     name: str = _column(
         "", "The test. Its file is `name.py`, or `name.sh` as its own launcher, or none with a `command`"
     )
-    os: tuple[str, ...] = _column((), "Any of `LINUX`, `WIN32`, `APPLE`. Blank: every system")
-    arch: tuple[str, ...] = _column((), "Any of `GPU`, `ROCM`, `XPU`, `IPU`, each the CMake variable `WITH_<arch>`")
-    timeout: tuple[Timeout, ...] = _column((), "Whole seconds, which may depend on a condition")
+    os: tuple[str, ...] = _column((), "Any of `LINUX`, `WIN32`, `APPLE`. Blank: every system", has_items=True)
+    arch: tuple[str, ...] = _column(
+        (), "Any of `GPU`, `ROCM`, `XPU`, `IPU`, each the CMake variable `WITH_<arch>`", has_items=True
+    )
+    timeout: tuple[Timeout, ...] = _column(
+        (), "Whole seconds, which may depend on a condition", Holds.CONDITIONS, has_items=True
+    )
     run_type: str = _column("", "Becomes the label `RUN_TYPE=<value>`, and the default for `gpus`")
-    launcher: str = _column("", "A `.sh` path to run the test with. Blank or `test_runner.py`: run the module")
-    num_port: int = _column(1, "How many consecutive ports the test uses, from `PADDLE_DIST_UT_PORT`. Blank: 1")
+    launcher: str = _column(
+        "", "A `.sh` path to run the test with. Blank or `test_runner.py`: run the module", Holds.VALUES
+    )
+    num_port: int = _column(
+        1, "How many consecutive ports the test uses, from `PADDLE_DIST_UT_PORT`. Blank: 1", keyword="NUM_PORT"
+    )
     run_serial: bool = _column(False, "`1` or `yes`: no other test runs at the same time")
-    envs: tuple[tuple[str, str], ...] = _column((), "`NAME=value` items for the test's environment")
-    conditions: tuple[str, ...] = _column((), "CMake conditions that must all hold, evaluated from left to right")
-    ranks: int | None = _column(None, "Start the test as this many ranks")
-    gpus: str = _column("", "The devices it needs: a count, a fraction of one, `all` or `0`")
-    nodes: int = _column(1, "Spread the ranks evenly over this many hosts")
-    matrix: tuple[Axis, ...] = _column((), "Keys and their values; each combination is a test")
-    labels: tuple[str, ...] = _column((), "More CTest labels")
-    disabled: str = _column("", "Why the test is switched off")
-    framework: str = _column("", "What the ranks use: `paddle`, `torch` or `mpi`. Blank: `paddle`")
-    command: tuple[str, ...] = _column((), "A CMake target or a program, with arguments, to run in place of a module")
-    owner: str = _column("", "Who looks after the test, such as a team. Reports show it")
-    notes: str = _column("", "Free text. Reports show it")
+    envs: tuple[tuple[str, str], ...] = _column(
+        (), "`NAME=value` items for the test's environment", Holds.VALUES, has_items=True, may_be_long=True
+    )
+    conditions: tuple[str, ...] = _column(
+        (), "CMake conditions that must all hold, evaluated from left to right", Holds.CONDITIONS, has_items=True
+    )
+    ranks: int | None = _column(None, "Start the test as this many ranks", keyword="RANKS", is_supervised_only=True)
+    gpus: str = _column(
+        "", "The devices it needs: a count, a fraction of one, `all` or `0`", keyword="GPUS", is_supervised_only=True
+    )
+    nodes: int = _column(1, "Spread the ranks evenly over this many hosts", keyword="NODES", is_supervised_only=True)
+    matrix: tuple[Axis, ...] = _column((), "Keys and their values; each combination is a test", has_items=True)
+    labels: tuple[str, ...] = _column((), "More CTest labels", Holds.VALUES, has_items=True)
+    disabled: str = _column("", "Why the test is switched off", Holds.FREE_TEXT)
+    framework: str = _column(
+        "",
+        "What the ranks use: `paddle`, `torch`, `mpi`, or one that a package adds. Blank: `paddle`",
+        keyword="FRAMEWORK",
+        is_supervised_only=True,
+    )
+    command: tuple[str, ...] = _column(
+        (), "A CMake target or a program, with arguments, to run in place of a module", Holds.VALUES, may_be_long=True
+    )
+    owner: str = _column(
+        "",
+        "Who looks after the test, such as a team. Reports show it",
+        Holds.FREE_TEXT,
+        test_property="GEN_TESTS_OWNER",
+        nicknames=("team", "maintainer", "author"),
+    )
+    notes: str = _column(
+        "",
+        "Free text. Reports show it",
+        Holds.FREE_TEXT,
+        may_be_long=True,
+        test_property="GEN_TESTS_NOTES",
+        nicknames=("comment", "comments", "remark", "remarks", "description"),
+    )
     line: int = 0
 
     @property
@@ -100,7 +156,7 @@ def name_part(value: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]", "_", value)
 
 
-COLUMNS: dict[str, str] = {each.name: each.metadata["meaning"] for each in fields(Row) if each.metadata}
+COLUMNS: dict[str, Column] = {each.name: each.metadata["column"] for each in fields(Row) if each.metadata}
 PADDLE_COLUMNS = tuple(COLUMNS)[:10]
 
 

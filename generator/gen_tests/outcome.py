@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 
-from gen_tests.errors import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_OK, EXIT_SKIPPED
+from gen_tests.base.errors import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_OK, EXIT_SKIPPED
 
 
 class Outcome(str, enum.Enum):

@@ -7,9 +7,9 @@ import unittest
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
+from gen_tests.buildtree.result import Result
 from gen_tests.parity import Command, Script, assert_parity
-from gen_tests.run.entry import client
-from gen_tests.run.protocol.result import Result
+from gen_tests.supervisor.entry import client
 
 __all__ = [
     "Command",

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from gen_tests.adopt import journal
-from gen_tests.errors import InputError
+from gen_tests.base.errors import InputError
 from support import run, snapshot, write
 
 ROWS = {"testslist.csv": "name\ntest_a\n", "test_a.py": ""}

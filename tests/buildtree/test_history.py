@@ -2,9 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from gen_tests.base.errors import InputError
 from gen_tests.buildtree import history
 from gen_tests.buildtree.history import Entry
-from gen_tests.errors import InputError
 
 
 def test_a_kill_at_any_byte_loses_only_that_entry(tmp_path):

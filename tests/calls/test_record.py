@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gen_tests.calls import FOLDER_VARIABLE, RECORD_SUFFIX, entries
+from gen_tests.calls import RECORD_SUFFIX, entries
 from gen_tests.calls.collector import Collector
 from gen_tests.calls.ring import BLOCK, RingReader, RingWriter
+from gen_tests.protocol.variables import CALLS
 from support import run
 
 RANK = """
@@ -49,7 +50,7 @@ def test_a_reader_gets_every_entry_or_is_told_of_the_gap(tmp_path_factory, burst
     [("", True), ("os.kill(os.getpid(), signal.SIGKILL)", False), ("1 / 0", False), ("sys.exit(3)", False)],
 )
 def test_a_record_outlives_its_process(tmp_path, ending, is_orderly):
-    run(sys.executable, "-c", RANK + ending, env={FOLDER_VARIABLE: tmp_path}, status=None)
+    run(sys.executable, "-c", RANK + ending, env={CALLS: tmp_path}, status=None)
     (update,) = Collector(str(tmp_path)).collect()
     call, *rest = map(entries.decode, update.entries)
     assert (update.member.rank, call.signature.operation, call.line, call.case) == (1, "barrier", 9, "test_it")

@@ -12,10 +12,9 @@ from support import ROOT, run
 def test_cmake_parses_the_tables_keywords(tmp_path):
     names = [f"{macro}_{takes.value}" for macro in keywords.MACROS for takes in Takes if takes is not Takes.THE_REST]
     script = [f'include("{ROOT}/cmake/internal/keywords.cmake")']
-    script += [f'message("{name}=${{_gen_tests_{name}}}")' for name in [*names, "frameworks"]]
+    script += [f'message("{name}=${{_gen_tests_{name}}}")' for name in names]
     (tmp_path / "show.cmake").write_text("\n".join(script))
     in_cmake = dict(line.split("=") for line in run("cmake", "-P", tmp_path / "show.cmake").splitlines())
-    assert in_cmake.pop("frameworks") == ";".join(model.FRAMEWORKS)
     for name, words in in_cmake.items():
         macro, _, takes = name.rpartition("_")
         assert words.split(";") == [

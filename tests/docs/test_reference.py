@@ -23,7 +23,7 @@ def page(name):
 
 
 def test_the_columns_are_those_of_the_model():
-    assert "\n".join(f"| `{column}` | {meaning} |" for column, meaning in model.COLUMNS.items()) in page("lists")
+    assert "\n".join(f"| `{column}` | {facts.meaning} |" for column, facts in model.COLUMNS.items()) in page("lists")
 
 
 @pytest.mark.parametrize("command", ["generate", *COMMANDS])

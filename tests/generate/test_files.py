@@ -2,7 +2,7 @@
 
 import pytest
 
-from gen_tests.files import write_atomically
+from gen_tests.base.files import write_atomically
 from support import HEADER, run, snapshot, write
 
 LIST = HEADER + "test_a,linux,gpu,120,DIST,run.sh,2,,A=1,WITH_NCCL\ntest_b,,,,,test_runner.py,,,PYTHONPATH=..,\n"

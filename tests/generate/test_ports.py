@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gen_tests.errors import InputError
+from gen_tests.base.errors import InputError
 from gen_tests.generate.plan import plan_tree
 from gen_tests.generate.ports import held_ports
 from support import write

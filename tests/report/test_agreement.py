@@ -184,7 +184,7 @@ def test_output_stays_text(tmp_path_factory, tests):
     path.write_text(text + "End testing: now\n")
     log = ctest_log.read(path)
     assert log.is_finished
-    assert [(entry.name, entry.verdict.name == "PASSED") for entry in log.entries] == [
+    assert [(entry.name, entry.status.name == "PASSED") for entry in log.entries] == [
         (str(number), passes) for number, (passes, _) in enumerate(tests)
     ]
 

@@ -6,8 +6,8 @@ import types
 import pytest
 
 import stand_ins
-from gen_tests.errors import InputError
-from gen_tests.frameworks import adapter_for
+from gen_tests.base.errors import InputError
+from gen_tests.frameworks.registry import adapter_for
 from gen_tests.resources.machine import discover
 from support import write
 

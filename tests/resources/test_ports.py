@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gen_tests.errors import InputError
+from gen_tests.base.errors import InputError
 from gen_tests.resources import ports
 from gen_tests.resources.ports import Lease
 

@@ -13,8 +13,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from gen_tests import files
-from gen_tests.errors import Diagnostic, InputError
+from gen_tests.base import files
+from gen_tests.base.errors import Diagnostic, InputError
 from gen_tests.generate import tree
 
 _NAME = ".gen_tests-adopt"
@@ -55,13 +55,13 @@ def finish(journal: Path) -> list[Path]:
     """Replaces the files that are left, or gives up an adoption that had replaced none. Returns those replaced."""
     data = journal.read_bytes()
     token, before = _parse(data.partition(b"\n")[0], journal.parent)
-    left = [path for path in before if files.temporary_of(path, token).exists()]
+    left = [path for path in before if os.path.exists(files.temporary_of(path, token))]
     if not data.endswith(_ALL_STAGED):
         files.discard(left, token)
         left = []
     for path in left:
         if _hash(path) != before[path]:
-            new = files.temporary_of(path, token).name
+            new = os.path.basename(files.temporary_of(path, token))
             fix = f"put what you need of {new} into it, delete that file, and run adopt again"
             raise InputError(Diagnostic(path, None, f"was edited after an adopt that was cut short; {fix}"))
     with files.uninterrupted():

@@ -12,12 +12,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from gen_tests.files import data_folder
+from gen_tests.base.installation import data_folder
 from gen_tests.generate.tree import CMAKE_NAME, HANDWRITTEN_NAME, tree_root
 from gen_tests.keywords import KEYWORDS, TEXT_PROPERTIES
-from gen_tests.run.prepare.mirror import Mirror
-from gen_tests.run.prepare.workdir import link_siblings
 from gen_tests.schedule.listing import Listed, bracket, find_tool, list_tests
+from gen_tests.supervisor.prepare.mirror import Mirror
+from gen_tests.supervisor.prepare.sources import Extent
 
 Variables = Mapping[str, str]
 Test = dict[str, str]
@@ -44,10 +44,9 @@ class Stage:
 
     def __init__(self, scratch: Path, folder: Path, commands: set[str]) -> None:
         self._scratch = scratch
-        highest, top = tree_root(folder), scratch / "source"
-        self._folder = top / folder.relative_to(highest)
-        Mirror(str(folder), str(self._folder), str(scratch / "mirror.json")).prepare(str(folder))
-        link_siblings(str(folder), str(highest), str(top))
+        folder, top = folder.resolve(), scratch / "source"
+        self._folder = top / folder.relative_to(folder.anchor)
+        Mirror(Extent(str(folder), str(folder), str(tree_root(folder))), str(top)).update()
         lines = ["cmake_minimum_required(VERSION 3.25)", "project(proof NONE)", "enable_testing()"]
         lines += [f"include({bracket((data_folder('cmake') / 'internal/stand_ins.cmake').as_posix())})"]
         lines += [f"_gen_tests_stand_in({name})" for name in sorted(commands)]

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+import codecs
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from gen_tests.errors import InputError
+from gen_tests.base.errors import InputError
 from gen_tests.model import COLUMNS, TestList
-from gen_tests.testlist.decode import encoding_of, read_text
+from gen_tests.testlist.decode import read_text
 from gen_tests.testlist.records import records
 from gen_tests.testlist.table import OWN_PREFIX, cells_by_column, find_header
+
+
+def _exact_encoding(data: bytes) -> str:
+    """One that leaves the byte-order mark in the text, and so writes it back as it was."""
+    encoding = json.detect_encoding(data).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):
+        return f"{encoding}-{'le' if data.startswith(codecs.BOM_UTF16_LE) else 'be'}"
+    return encoding
 
 
 class Sheet:
@@ -25,7 +35,7 @@ class Sheet:
             raise InputError(*testlist.diagnostics)
         self._header, self._columns = header, list(header.columns)
         self._records = {record.line: record for record in records(text, header.separator)}
-        self._encoding = encoding_of(data)
+        self._encoding = _exact_encoding(data)
         raw = data.decode(self._encoding, errors="surrogateescape")
         self._mark, raw = ("\ufeff", raw[1:]) if raw.startswith("\ufeff") else ("", raw)
         self._lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", raw.rstrip("\x1a"))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from cmake_parser import ast, parse_raw
 from cmake_parser.error import CMakeParseError
 
-from gen_tests.errors import Diagnostic, InputError
+from gen_tests.base.errors import Diagnostic, InputError
 from gen_tests.testlist import conditions
 from gen_tests.testlist.conditions import MAX_DEPTH
 

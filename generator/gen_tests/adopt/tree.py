@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gen_tests.adopt.comparison import Baseline, Comparison
 from gen_tests.adopt.convert import Conversion, convert
 from gen_tests.adopt.proof import Variables
-from gen_tests.adopt.verdict import Baseline, Verdict
-from gen_tests.errors import Diagnostic, InputError
+from gen_tests.base.errors import Diagnostic, InputError
 from gen_tests.generate import plan, seal
 from gen_tests.generate.tree import CMAKE_NAME, HANDWRITTEN_NAME, adds_list, read_cmake, source_folders
 from gen_tests.keywords import MACROS
@@ -31,7 +31,7 @@ class Folder:
     included: str | None  # its hand-written file, as it is now
     keep: set[str] = field(default_factory=set)
     conversion: Conversion = field(init=False)
-    verdict: Verdict = field(init=False)
+    comparison: Comparison = field(init=False)
 
     @property
     def handwritten(self) -> str | None:
@@ -46,7 +46,7 @@ class Adoption:
 
     @property
     def is_proven(self) -> bool:
-        return not any(folder.verdict.differences for folder in self.folders)
+        return not any(folder.comparison.differences for folder in self.folders)
 
 
 def adopt(root: Path, more_configurations: Mapping[str, Variables]) -> Adoption:
@@ -70,11 +70,11 @@ def adopt(root: Path, more_configurations: Mapping[str, Variables]) -> Adoption:
         files = _files(folders, settled, first_list)
         for folder, baseline in zip(folders, baselines, strict=True):
             new = files.get(folder.path / CMAKE_NAME, b"").decode(errors="surrogateescape")
-            folder.verdict = baseline.compare(new, folder.handwritten, folder.conversion.changes.not_runnable)
-        if all(folder.verdict.differences.keys() - {""} <= folder.keep for folder in folders):
+            folder.comparison = baseline.compare(new, folder.handwritten, folder.conversion.changes.not_runnable)
+        if all(folder.comparison.differences.keys() - {""} <= folder.keep for folder in folders):
             break
         for folder in folders:
-            folder.keep |= folder.verdict.differences.keys()
+            folder.keep |= folder.comparison.differences.keys()
     changed = {path: data for path, data in files.items() if not path.exists() or path.read_bytes() != data}
     return Adoption(folders, changed)
 

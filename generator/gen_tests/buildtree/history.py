@@ -13,9 +13,10 @@ import math
 import os
 from collections.abc import Iterable
 
-from gen_tests.buildtree.paths import PathLike, history_file
-from gen_tests.errors import Diagnostic, InputError
-from gen_tests.locking import alone_in
+from gen_tests.base.errors import Diagnostic, InputError
+from gen_tests.base.files import PathLike
+from gen_tests.base.locking import alone_in
+from gen_tests.buildtree.paths import history_file
 from gen_tests.outcome import Outcome
 
 FORMAT = 1
@@ -85,7 +86,7 @@ def _write(path: PathLike, entries: Iterable[Entry]) -> None:
     # Every test imports this module, and none rewrites the file.
     from pathlib import Path
 
-    from gen_tests.files import write_atomically
+    from gen_tests.base.files import write_atomically
 
     write_atomically({Path(path): "\n".join([_HEADER, *map(json.dumps, entries)]).encode()})
 

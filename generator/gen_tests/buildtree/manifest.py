@@ -14,11 +14,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import field
 from typing import Any
 
+from gen_tests.base.errors import Diagnostic, InputError
+from gen_tests.base.files import PathLike
+from gen_tests.base.frozen import dataclass
 from gen_tests.buildtree import paths
-from gen_tests.buildtree.paths import PathLike
 from gen_tests.buildtree.timeouts import Timeouts
-from gen_tests.errors import Diagnostic, InputError
-from gen_tests.frozen import dataclass
+from gen_tests.protocol.placement import Need
 from gen_tests.resources import devices
 
 _NAME = re.compile(rb'\{"id": "(?:[^"\\]|\\.)*", "name": "([^"\\]*)"')
@@ -68,7 +69,7 @@ class Spec:
         return [label for label in self.labels.split(";") if label]
 
     @property
-    def need(self) -> devices.Need:
+    def need(self) -> Need:
         """On each of its hosts."""
         labels = labels_as_paddle_reads(self.name, self.label_list)
         return devices.need_of(self.gpus, self.ranks // self.nodes, labels, self.needs_gpu)

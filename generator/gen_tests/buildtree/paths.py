@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-PathLike = str | os.PathLike[str]
+from gen_tests.base.files import PathLike
 
 RESULT_NAME = "result.json"
 LAUNCH_PREFIX = "launch-"
@@ -77,10 +77,6 @@ def test_folder(build: PathLike, test_id: str) -> str:
 
 def result_file(attempt: PathLike) -> str:
     return os.path.join(attempt, RESULT_NAME)
-
-
-def events_file(attempt: PathLike) -> str:
-    return os.path.join(attempt, "events.jsonl")
 
 
 def log_file(attempt: PathLike, rank: int) -> str:

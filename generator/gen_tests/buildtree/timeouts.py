@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
-from gen_tests.errors import InputError
-from gen_tests.frozen import dataclass
+from gen_tests.base.errors import InputError
+from gen_tests.base.frozen import dataclass
+from gen_tests.protocol.variables import TIMEOUTS
 
 SCALE_VARIABLE = "GEN_TESTS_TIMEOUT_SCALE"
-# Set when ctest starts, so that the supervisor and CTest agree whatever a test's own environment says.
-RUN_VARIABLE = "_GEN_TESTS_TIMEOUTS"
 _SCALES = (0.01, 1000)
 
 
@@ -21,8 +20,8 @@ class Timeouts:
 
     @classmethod
     def of(cls, env: Mapping[str, str]) -> Timeouts:
-        if RUN_VARIABLE in env:
-            return cls(*map(float, env[RUN_VARIABLE].split()))
+        if TIMEOUTS in env:
+            return cls(*map(float, env[TIMEOUTS].split()))
         return cls(scale_in(env))
 
     def as_variable(self) -> str:

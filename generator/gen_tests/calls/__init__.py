@@ -7,8 +7,6 @@ in the supervisor:  check -> ledger -> judge -> wording -> findings
 
 import os
 
-# The folder in which the processes of one job keep their records. Without it, nothing is recorded.
-FOLDER_VARIABLE = "_GEN_TESTS_CALLS"
 RECORD_SUFFIX = ".calls"
 SWITCH_VARIABLE = "GEN_TESTS_CHECK_CALLS"
 

@@ -8,9 +8,10 @@ import sys
 import threading
 from types import FrameType
 
+from gen_tests.base.installation import PACKAGE_FOLDER
 from gen_tests.calls.entries import Place
 
-_OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+_OUR_FOLDER = PACKAGE_FOLDER + os.sep
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 # Threads that never make a call of the user's: ours, tqdm's, pytest-timeout's, and the one behind a Queue.
 _HARMLESS_THREADS = ("gen_tests", "TMonitor", "pytest_timeout", "QueueFeederThread")
@@ -23,7 +24,7 @@ class Callers:
         self._places: dict[tuple[str, int, int, int], Place] = {}
 
     def find(self, caller: FrameType) -> Place:
-        """The nearest code of the user's. Reading a frame's code calls the audit hooks, so that is done seldom."""
+        """The nearest code of the user's."""
         frame: FrameType | None = caller
         depth, callee_position, known = 0, 0, self._is_users
         while frame is not None:

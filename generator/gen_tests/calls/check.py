@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from gen_tests.calls import entries, judge, wording
 from gen_tests.calls.collector import Update
 from gen_tests.calls.entries import RENDEZVOUS, Call, Member
-from gen_tests.calls.findings import CallsReport, Kind
 from gen_tests.calls.judge import Finding, Progress
 from gen_tests.calls.ledger import RankLog, World
+from gen_tests.protocol.findings import CallsReport, DisagreementKind
 
 # The records are not all read at one instant, and a call that is about to raise looks like any other.
 SECONDS_TO_CONFIRM = 0.4
@@ -83,7 +83,7 @@ class Check:
             # What ranks do after one of them has failed is an effect of that.
             is_cause = failed_at is None or all(issued.call.time <= failed_at for issued in finding.calls)
             is_cause = is_cause or (world, finding) == self._confirmed
-            is_only_a_moment = finding.kind is Kind.DEADLOCK and finding not in self._suspected_since
+            is_only_a_moment = finding.kind is DisagreementKind.DEADLOCK and finding not in self._suspected_since
             if is_cause and not is_only_a_moment and not judge.plans_differ(progress):
                 own = _progress_in(world, progress)
                 return CallsReport(wording.describe(finding, world, own), wording.last_calls(world, own, finding))

@@ -7,10 +7,10 @@ import json
 import os
 from base64 import b64decode, b64encode
 
+from gen_tests.base.frozen import dataclass
 from gen_tests.calls import records_in
 from gen_tests.calls.entries import Member
 from gen_tests.calls.ring import RingReader
-from gen_tests.frozen import dataclass
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import field
 
+from gen_tests.base.frozen import dataclass
 from gen_tests.calls import agreement
 from gen_tests.calls.entries import RECV, RENDEZVOUS, SEND, Wait
-from gen_tests.calls.findings import Kind
 from gen_tests.calls.ledger import Channel, Issued, RankLog, World
-from gen_tests.frozen import dataclass
+from gen_tests.protocol.findings import DisagreementKind
 
 # In these, data flows from the root to the others, or from the others to the root.
 _FROM_ROOT = ("broadcast", "scatter")
@@ -33,7 +33,7 @@ class Progress:
 class Finding:
     """Equal findings at two moments mean that nothing has moved in between."""
 
-    kind: Kind
+    kind: DisagreementKind
     calls: tuple[Issued, ...]
     absent: tuple[int, ...] = ()  # The ranks that will never make the call.
     skipped_case: str = ""
@@ -101,10 +101,10 @@ class _Rules:
         if agreement.in_different_cases(plain) and self._run_the_same_cases(calls):
             for issued in calls:
                 if skippers := self._ranks_that_skipped(issued, [each.rank for each in calls if each is not issued]):
-                    return Finding(Kind.ABANDONED, (issued,), skippers, issued.call.case)
+                    return Finding(DisagreementKind.ABANDONED, (issued,), skippers, issued.call.case)
             if not agreement.is_message(plain[0]):
-                return Finding(Kind.MISMATCH, calls)
-        return None if agreement.all_match(plain) else Finding(Kind.MISMATCH, calls)
+                return Finding(DisagreementKind.MISMATCH, calls)
+        return None if agreement.all_match(plain) else Finding(DisagreementKind.MISMATCH, calls)
 
     def _run_the_same_cases(self, calls: tuple[Issued, ...]) -> bool:
         plans = {self._progress[issued.rank].plan for issued in calls}
@@ -117,7 +117,7 @@ class _Rules:
             waited = [issued for wait in log.waits.values() for issued in awaited_calls(log, wait)]
             for issued in filter(self._counts, waited + log.last_errors):
                 if skippers := self._ranks_that_skipped(issued, absent_ranks(self._world, issued)):
-                    yield Finding(Kind.ABANDONED, (issued,), skippers, issued.call.case)
+                    yield Finding(DisagreementKind.ABANDONED, (issued,), skippers, issued.call.case)
 
     def _ranks_that_skipped(self, issued: Issued, ranks: list[int]) -> tuple[int, ...]:
         own_call = issued.channel.open.get(issued.call.number, {})
@@ -137,7 +137,7 @@ class _Rules:
                 absent = tuple(rank for rank in absent_ranks(self._world, calls[0]) if rank in self._finished)
                 if absent and self._needs_its_peers(calls):
                     is_send = calls[0].call.signature.operation == SEND
-                    yield Finding(Kind.UNRECEIVED if is_send else Kind.ABANDONED, calls, absent)
+                    yield Finding(DisagreementKind.UNRECEIVED if is_send else DisagreementKind.ABANDONED, calls, absent)
                     break
 
     def _needs_its_peers(self, calls: tuple[Issued, ...]) -> bool:
@@ -160,7 +160,9 @@ class _Rules:
         while stuck:
             hopeless = {rank: self._hopeless_calls(log, stuck.keys() | self._finished) for rank, log in stuck.items()}
             if all(hopeless.values()):
-                yield Finding(Kind.DEADLOCK, tuple(issued for rank in sorted(stuck) for issued in hopeless[rank]))
+                yield Finding(
+                    DisagreementKind.DEADLOCK, tuple(issued for rank in sorted(stuck) for issued in hopeless[rank])
+                )
                 return
             stuck = {rank: log for rank, log in stuck.items() if hopeless[rank]}
 

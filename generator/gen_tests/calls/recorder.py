@@ -15,7 +15,7 @@ from threading import get_ident
 from types import FrameType
 from typing import Any, NamedTuple, NoReturn
 
-from gen_tests.calls import FOLDER_VARIABLE, SWITCH_VARIABLE, entries
+from gen_tests.calls import SWITCH_VARIABLE, entries
 from gen_tests.calls.callers import Callers, threads_that_could_call
 from gen_tests.calls.entries import (
     CALL,
@@ -32,6 +32,7 @@ from gen_tests.calls.entries import (
 )
 from gen_tests.calls.ring import RingWriter
 from gen_tests.calls.system import System
+from gen_tests.protocol.variables import CALLS
 
 __tracebackhide__ = True  # pytest leaves these frames out of a failure.
 
@@ -40,8 +41,6 @@ _BLOCKS = 64
 _BLOCKS_FOR_RENDEZVOUS = 2
 _LONGEST_ADDRESS = 1000
 _MOST_CALLS_IN_A_WAIT = 1000  # So that the entry fits a block.
-# As unique as `id`, which would call the audit hooks that a warm rank has.
-_identity = object.__hash__
 
 
 class Record:
@@ -187,13 +186,13 @@ class Recorder:
             return
         if not hasattr(wait, "is_recorded"):
             kind.wait = self.recording_wait(wait)
-        tasks, key = self._tasks, _identity(task)
+        tasks, key = self._tasks, id(task)
         tasks[key] = call, weakref.ref(task, lambda _: tasks.pop(key, None))
 
     def recording_wait(self, wait: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(wait)
         def wrapper(task: Any, *args: Any, **kwargs: Any) -> Any:
-            followed = self._tasks.get(_identity(task))
+            followed = self._tasks.get(id(task))
             if followed is None or get_ident() in self.busy_threads:
                 return wait(task, *args, **kwargs)
             has_timeout = any(args) or any(kwargs.values())
@@ -203,7 +202,7 @@ class Recorder:
         return wrapper
 
     def _open(self, address: str, size: int, rank: int, blocks: int) -> Record | None:
-        folder = System.environ.get(FOLDER_VARIABLE)
+        folder = System.environ.get(CALLS)
         if not folder or System.environ.get(SWITCH_VARIABLE) == "0" or size < 2:
             return None
         member = Member(address[-_LONGEST_ADDRESS:], size, rank, self._runner.job_of(rank), System.time())

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
+from gen_tests.base.wording import some
 from gen_tests.calls import agreement, judge
 from gen_tests.calls.entries import RECV, RENDEZVOUS, SEND, Call, ranks_in
-from gen_tests.calls.findings import CallsReport, Disagreement, Kind, RankCalls, ShownCall
 from gen_tests.calls.judge import Finding, Progress
 from gen_tests.calls.ledger import Issued, RankLog, World
+from gen_tests.protocol.findings import CallsReport, Disagreement, DisagreementKind, RankCalls, ShownCall
 
 _PEER_WORDS = {SEND: "to", RECV: "from", "broadcast": "from", "scatter": "from", "reduce": "to", "gather": "to"}
 _CALLS_IN_THE_OUTPUT = 4
@@ -26,7 +27,7 @@ def describe(finding: Finding, world: World, progress: Mapping[int, Progress]) -
     rows = {}
     for issued in calls:
         row = [call_text(issued.call), _place(issued.call) + ("" if in_case else _in_case(issued.call.case))]
-        if finding.kind is Kind.DEADLOCK:
+        if finding.kind is DisagreementKind.DEADLOCK:
             which = "" if agreement.is_message(issued.call) else f" in {_which_call(issued, world)}"
             row.append(f"waits for {_ranks(judge.absent_ranks(world, issued))}{which}")
         rows[issued] = tuple(row)
@@ -38,11 +39,11 @@ def describe(finding: Finding, world: World, progress: Mapping[int, Progress]) -
         grouped.setdefault(_absence(rank, finding, world, progress), []).append(rank)
 
     who = sorted({issued.rank for issued in calls})
-    if finding.kind is Kind.MISMATCH:
+    if finding.kind is DisagreementKind.MISMATCH:
         headline = f"the ranks disagree on {_which_call(first, world)}{in_case}"
-    elif finding.kind is Kind.DEADLOCK:
+    elif finding.kind is DisagreementKind.DEADLOCK:
         headline = f"deadlock: {_ranks(who)} {'wait for each other' if len(who) > 1 else 'waits for good'}{in_case}"
-    elif finding.kind is Kind.UNRECEIVED:
+    elif finding.kind is DisagreementKind.UNRECEIVED:
         headline = f"nobody receives {_which_call(first, world)}{in_case}"
     else:
         waits = f"{_ranks(who)} {'waits' if len(who) == 1 else 'wait'} for {_ranks(finding.absent)}"
@@ -78,12 +79,11 @@ def describe_plans(progress: Mapping[int, Progress]) -> Disagreement:
         common = set.intersection(*map(set, plans.values()))
         for rank, plan in plans.items():
             own = [case for case in plan if case not in common]
-            more = f" and {len(own) - 3} more" if len(own) > 3 else ""
-            text = f"also {', '.join(own[:3])}{more}" if own else "only the cases that all ranks have"
+            text = f"also {some(own, 3)}" if own else "only the cases that all ranks have"
             grouped.setdefault(text, []).append(rank)
         advice = "Every rank must run the same cases: keep the rank out of their names and parameters."
     table = _table([(_ranks(ranks), text) for text, ranks in grouped.items()])
-    return Disagreement(Kind.CASES, f"{headline}:\n{table}\n{advice}", _minority(grouped.values()))
+    return Disagreement(DisagreementKind.CASES, f"{headline}:\n{table}\n{advice}", _minority(grouped.values()))
 
 
 def last_calls(world: World, progress: Mapping[int, Progress], finding: Finding | None) -> tuple[RankCalls, ...]:

@@ -12,8 +12,8 @@ from gen_tests.checks.comparison import Comparison
 from gen_tests.checks.degrees import checked_degrees
 from gen_tests.checks.model_pair import ModelPair
 from gen_tests.checks.precision import EPSILON, Amp, Precision, RoundedAmp
+from gen_tests.checks.problems import from_all_ranks, require_none
 from gen_tests.checks.trainer import TwinTrainer, draw_batch
-from gen_tests.checks.verdict import from_all_ranks, require_none
 
 FIRST_CAPABILITY = {"float16": 7, "bfloat16": 8}
 

@@ -12,8 +12,8 @@ from paddle.distributed import fleet
 from gen_tests.checks.comparison import Comparison
 from gen_tests.checks.degrees import checked_degrees
 from gen_tests.checks.model_pair import ModelPair
+from gen_tests.checks.problems import require_none
 from gen_tests.checks.trainer import map_leaves
-from gen_tests.checks.verdict import require_none
 
 
 def broadcast_objects(inputs: Any) -> Any:

@@ -9,8 +9,8 @@ import paddle
 from gen_tests.checks.degrees import Degrees, start_fleet, strategy_for
 from gen_tests.checks.model_pair import ModelPair
 from gen_tests.checks.precision import Precision
+from gen_tests.checks.problems import Array, from_all_ranks, largest, relative_error, require_none
 from gen_tests.checks.trainer import SEED, ParallelTrainer, TwinTrainer, draw_batch, map_leaves
-from gen_tests.checks.verdict import Array, from_all_ranks, largest, relative_error, require_none
 
 
 def least_scale(tensors: Mapping[str, Array]) -> float:

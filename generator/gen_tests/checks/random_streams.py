@@ -11,8 +11,8 @@ from paddle.distributed.fleet.meta_parallel import get_rng_state_tracker
 from gen_tests.checks.comparison import Comparison
 from gen_tests.checks.degrees import checked_degrees
 from gen_tests.checks.model_pair import ModelPair
+from gen_tests.checks.problems import Array, as_array, from_all_ranks, relative_error, require_none
 from gen_tests.checks.trainer import SEED
-from gen_tests.checks.verdict import Array, as_array, from_all_ranks, relative_error, require_none
 
 
 def check_random(pair: ModelPair, *, stream: str = "model_parallel_rng", **degrees: int) -> None:

@@ -9,7 +9,7 @@ from paddle.distributed import fleet
 
 from gen_tests.checks.model_pair import ModelPair
 from gen_tests.checks.precision import Precision
-from gen_tests.checks.verdict import Array, as_array
+from gen_tests.checks.problems import Array, as_array
 
 SEED = 2024
 

@@ -9,8 +9,8 @@ from gen_tests.checks.comparison import Comparison
 from gen_tests.checks.degrees import checked_degrees
 from gen_tests.checks.model_pair import ModelPair
 from gen_tests.checks.precision import Precision
+from gen_tests.checks.problems import from_all_ranks, require_none
 from gen_tests.checks.trainer import Trainer, TwinTrainer, draw_batch
-from gen_tests.checks.verdict import from_all_ranks, require_none
 
 
 def check_training(pair: ModelPair, **degrees: int) -> None:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import argparse
 import difflib
+import json
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from gen_tests.adopt import adopt, journal
+from gen_tests.adopt.comparison import variables_of
 from gen_tests.adopt.tree import Folder
-from gen_tests.adopt.verdict import variables_of
-from gen_tests.errors import EXIT_FAILED, EXIT_OK, InputError, display_path, exit_on_termination
+from gen_tests.base.errors import EXIT_FAILED, EXIT_OK, InputError, display_path, exit_on_termination
 from gen_tests.generate.tree import CMAKE_NAME, HANDWRITTEN_NAME
-from gen_tests.testlist.decode import encoding_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     adoption = adopt(arguments.folder, more)
     if not adoption.is_proven:
         for folder in adoption.folders:
-            for test, differences in folder.verdict.differences.items():
+            for test, differences in folder.comparison.differences.items():
                 for what, configurations in differences.items():
                     place = ": ".join(filter(None, [display_path(folder.path / CMAKE_NAME), test]))
                     print(f"{place}: {what} (under {', '.join(configurations)})", file=sys.stderr)
@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _account(folder: Folder) -> Iterator[str]:
-    changes, verdict = folder.conversion.changes, folder.verdict
+    changes, comparison = folder.conversion.changes, folder.comparison
     yield (
         f"{display_path(folder.path)}: {changes.untouched} rows untouched, {len(changes.changed)} changed, "
         f"{len(changes.added)} added, {len(changes.disabled)} disabled"
@@ -70,12 +70,12 @@ def _account(folder: Folder) -> Iterator[str]:
         "disabled": changes.disabled,
         f"kept in {HANDWRITTEN_NAME}": folder.conversion.kept,
         "subfolder not added by the list": folder.conversion.left_out,
-        "port moved": [f"{name}: from {move}" for name, move in verdict.moved_ports.items()],
-        "TEST_TIMEOUT now follows the timeout": [", ".join(sorted(verdict.told_their_timeout))],
-        "not proven": verdict.unproven,
+        "port moved": [f"{name}: from {move}" for name, move in comparison.moved_ports.items()],
+        "TEST_TIMEOUT now follows the timeout": [", ".join(sorted(comparison.told_their_timeout))],
+        "not proven": comparison.unproven,
     }
     yield from (f"  {title}: {line}" for title, lines in details.items() for line in lines if line)
-    yield f"  proven: the same {len(verdict.tests)} runnable tests, under {verdict.configurations} configurations"
+    yield f"  proven: the same {len(comparison.tests)} runnable tests, under {comparison.configurations} configurations"
 
 
 def _preview(path: Path, data: bytes) -> str:
@@ -83,5 +83,5 @@ def _preview(path: Path, data: bytes) -> str:
     if path.name == CMAKE_NAME:
         return f"would generate {name}"
     old = path.read_bytes() if path.exists() else b""
-    lines = [each.decode(encoding_of(each), errors="replace").splitlines() for each in (old, data)]
+    lines = [each.decode(json.detect_encoding(each), errors="replace").splitlines() for each in (old, data)]
     return "\n".join(difflib.unified_diff(lines[0], lines[1], name, name, n=0, lineterm=""))

@@ -9,11 +9,12 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gen_tests.errors import EXIT_FAILED, EXIT_OK, Diagnostic, InputError, display_path, exit_on_termination
-from gen_tests.files import data_folder
+from gen_tests.base.errors import EXIT_FAILED, EXIT_OK, Diagnostic, InputError, display_path, exit_on_termination
+from gen_tests.base.installation import data_folder
+from gen_tests.base.wording import and_more
 
 if TYPE_CHECKING:
-    from gen_tests.generate.plan import Output, Plan
+    from gen_tests.generate.plan import GeneratedFile, Plan
 
 _DIFFERENCES_IN_A_REFUSAL = 5
 
@@ -80,15 +81,14 @@ def _check(plan: Plan) -> int:
     return EXIT_FAILED if drifted else EXIT_OK
 
 
-def _refusal(output: Output) -> Diagnostic:
+def _refusal(output: GeneratedFile) -> Diagnostic:
     differences = output.differences()
     lines = differences[:_DIFFERENCES_IN_A_REFUSAL]
-    if len(differences) > len(lines):
-        lines.append(f"and {len(differences) - len(lines)} more, which --check lists")
+    lines += [f"{more}, which --check lists" for more in and_more(len(differences), len(lines))]
     text = f"{output.state.value}, so nothing is written; {_adopt_or_force(output)}"
     return Diagnostic(output.path, None, "\n  ".join([text, *lines]))
 
 
-def _adopt_or_force(output: Output) -> str:
+def _adopt_or_force(output: GeneratedFile) -> str:
     folder = os.path.relpath(output.path.parent)
     return f"keep what it says with `python -m gen_tests adopt {folder}`, or drop it with --force"

@@ -5,15 +5,15 @@ from __future__ import annotations
 import argparse
 import math
 
-from gen_tests.errors import Diagnostic, InputError
-from gen_tests.frameworks import ADAPTERS
-from gen_tests.run.entry import client
+from gen_tests.base.errors import Diagnostic, InputError
+from gen_tests.frameworks.registry import adapter_for
+from gen_tests.supervisor.entry import client
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-n", "--ranks", type=int, default=2, metavar="N", help="how many ranks (default: 2)")
     parser.add_argument("--timeout", type=float, metavar="SECONDS", help="then print every stack and fail")
-    parser.add_argument("--framework", choices=list(ADAPTERS), default="", help="of the ranks (default: paddle)")
+    parser.add_argument("--framework", default="", metavar="NAME", help="of the ranks (default: paddle)")
     parser.add_argument("script")
     parser.add_argument("args", nargs=argparse.REMAINDER, help="passed to the script")
 
@@ -23,6 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"-n is {arguments.ranks}; give 1 or more ranks")
     if arguments.timeout is not None and not 0 < arguments.timeout < math.inf:
         raise InputError(f"--timeout is {arguments.timeout:g}; give a positive number of seconds")
+    adapter_for(arguments.framework)
     try:
         script = client.find_script(arguments.script)
     except FileNotFoundError:

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from gen_tests.base.errors import EXIT_BAD_INPUT, EXIT_OK, display_path
 from gen_tests.cli.paths import lists_under
-from gen_tests.errors import EXIT_BAD_INPUT, EXIT_OK, display_path
 from gen_tests.model import COLUMNS, Row, Variant
 from gen_tests.testlist import command, read_list
 

@@ -10,7 +10,15 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gen_tests.errors import EXIT_BAD_INPUT, EXIT_FAILED, EXIT_INTERRUPTED, EXIT_OK, Diagnostic, InputError, suggest
+from gen_tests.base.errors import (
+    EXIT_BAD_INPUT,
+    EXIT_FAILED,
+    EXIT_INTERRUPTED,
+    EXIT_OK,
+    Diagnostic,
+    InputError,
+    suggest,
+)
 
 
 class Command(NamedTuple):

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from gen_tests.errors import Diagnostic, InputError
+from gen_tests.base.errors import Diagnostic, InputError
 from gen_tests.generate.tree import find_lists
 from gen_tests.model import LIST_NAME
 

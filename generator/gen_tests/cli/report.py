@@ -8,8 +8,8 @@ import json
 import sys
 from pathlib import Path
 
-from gen_tests.errors import EXIT_BAD_INPUT, EXIT_FAILED, EXIT_OK
-from gen_tests.files import write_atomically
+from gen_tests.base.errors import EXIT_BAD_INPUT, EXIT_FAILED, EXIT_OK
+from gen_tests.base.files import write_atomically
 from gen_tests.report.collect import collect
 from gen_tests.report.data import as_data
 from gen_tests.report.html import as_html

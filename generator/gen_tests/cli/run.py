@@ -10,16 +10,15 @@ import re
 import sys
 from pathlib import Path
 
+from gen_tests.base.errors import EXIT_FAILED, EXIT_OK, InputError, display_path, exit_on_termination
+from gen_tests.base.wording import some
 from gen_tests.cli.paths import lists_under
 from gen_tests.debugger import console
 from gen_tests.drive import configure, ctest, names, project
 from gen_tests.drive.names import Registered
-from gen_tests.errors import EXIT_FAILED, EXIT_OK, InputError, display_path, exit_on_termination
-from gen_tests.run.protocol import variables
-from gen_tests.run.rank.cases.selection import BadSelection, Selection
+from gen_tests.protocol import variables
+from gen_tests.rank.cases.selection import BadSelection, Selection
 from gen_tests.schedule.invocation import Invocation
-
-_NAMES_SHOWN = 5
 
 say = functools.partial(print, flush=True)
 
@@ -141,5 +140,4 @@ def _summarise(build: Path, status_of_ctest: int) -> int:
 
 
 def _some(tests: list[Registered]) -> str:
-    shown = ", ".join(test.name for test in tests[:_NAMES_SHOWN])
-    return f"{shown}, ..." if len(tests) > _NAMES_SHOWN else shown
+    return some([test.name for test in tests])

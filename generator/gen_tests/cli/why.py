@@ -6,7 +6,7 @@ import argparse
 import gc
 from pathlib import Path
 
-from gen_tests.errors import EXIT_FAILED, EXIT_OK
+from gen_tests.base.errors import EXIT_FAILED, EXIT_OK
 from gen_tests.explain import explain
 
 

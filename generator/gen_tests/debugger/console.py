@@ -13,11 +13,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+from gen_tests.base import temporary
+from gen_tests.base.processes import in_background
 from gen_tests.debugger.turns import Stop, Turns
-from gen_tests.run.prepare import temporary
-from gen_tests.run.protocol import debugging, variables, wire
-from gen_tests.run.protocol.debugging import Admitted, Asked, Printed, Resumed, Stopped
-from gen_tests.run.supervise.processes import in_background
+from gen_tests.protocol import debugging, variables, wire
+from gen_tests.protocol.debugging import Admitted, Asked, Printed, Resumed, Stopped
 
 _CLEAR_LINE = "\r\x1b[K"
 

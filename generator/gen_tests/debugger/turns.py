@@ -8,8 +8,8 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-from gen_tests.run.protocol import wire
-from gen_tests.run.protocol.debugging import Pause, Resumed, Stopped, Typed
+from gen_tests.protocol import wire
+from gen_tests.protocol.debugging import Pause, Resumed, Stopped, Typed
 
 # A command that takes longer has probably entered a collective call, and needs a rank that waits for its turn.
 _SECONDS_TO_KEEP_THE_TURN = 1.5

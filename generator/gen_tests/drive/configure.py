@@ -10,13 +10,14 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from gen_tests.base.errors import Diagnostic, InputError, display_path
+from gen_tests.base.files import write_atomically
+from gen_tests.base.installation import data_folder
+from gen_tests.base.locking import alone_in
 from gen_tests.buildtree import manifest, paths
 from gen_tests.drive import generated
 from gen_tests.drive.project import LISTS_FOLDER, Project, cache_entry
-from gen_tests.errors import Diagnostic, InputError, display_path
-from gen_tests.files import data_folder, write_atomically
 from gen_tests.generate import tree
-from gen_tests.locking import alone_in
 from gen_tests.schedule.listing import bracket, find_tool
 
 # For each generator, the target that configures again if an input of CMake has changed, and builds nothing.

@@ -11,8 +11,8 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from gen_tests.base import processes
 from gen_tests.drive.names import Registered
-from gen_tests.run.supervise import processes
 from gen_tests.schedule.listing import find_tool
 
 # CTest cannot compile a much longer expression.

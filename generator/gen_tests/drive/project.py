@@ -7,10 +7,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from gen_tests.base.errors import Diagnostic, InputError
+from gen_tests.base.reading import text_or_blank
 from gen_tests.buildtree import paths
-from gen_tests.errors import Diagnostic, InputError
 from gen_tests.generate.tree import CMAKE_NAME
-from gen_tests.reading import text_or_blank
 
 DEFAULT_BUILD = "build"
 CACHE_NAME = "CMakeCache.txt"
@@ -38,17 +38,29 @@ def locate(folder: Path, build: Path | None) -> Project:
 def configured_around(folder: Path) -> Project | None:
     """The tree that `folder` is in, or the nearest `build` whose sources it is in."""
     for above in (folder, *folder.parents):
-        if (project := _configured(above)) and os.path.isdir(paths.state_folder(above)):
+        if (project := _found_in(above, folder)) and os.path.isdir(paths.state_folder(above)):
             return project
-        project = _configured(above / DEFAULT_BUILD)
+        project = _found_in(above / DEFAULT_BUILD, folder)
         if project and folder.is_relative_to(project.source) and os.path.isdir(paths.state_folder(project.build)):
             return project
     return None
 
 
 def cache_entry(build: Path, name: str) -> str:
-    entry = re.search(rf"(?m)^{name}:\w+=(.*)$", text_or_blank(str(build / CACHE_NAME)))
+    entry = re.search(rf"(?m)^{name}:\w+=(.*)$", text_or_blank(str(build / CACHE_NAME), errors="surrogateescape"))
     return entry[1] if entry else ""
+
+
+def _found_in(build: Path, start: Path) -> Project | None:
+    return None if _is_a_strangers(build / CACHE_NAME, start) else _configured(build)
+
+
+def _is_a_strangers(file: Path, start: Path) -> bool:
+    """Anyone can put a tree into /tmp, and we would run its commands. The owner of `start` has a say in it anyway."""
+    if os.name != "posix":
+        return False
+    owners = {os.lstat(each).st_uid for each in (file, file.parent) if os.path.lexists(each)}
+    return not owners <= {os.geteuid(), start.stat().st_uid}
 
 
 def _configured(build: Path) -> Project | None:
@@ -66,6 +78,9 @@ def _configured(build: Path) -> Project | None:
 
 def _new(folder: Path, build: Path | None) -> Project:
     source = _sources_around(folder)
+    if build is None and _is_a_strangers(source / DEFAULT_BUILD / CACHE_NAME, folder):
+        cause = "this folder is another user's; name a build tree of your own with --build"
+        raise InputError(Diagnostic(source / DEFAULT_BUILD, None, cause))
     build = (build or source / DEFAULT_BUILD).resolve()
     if build == source:
         raise InputError(Diagnostic(build, None, "these are the sources; give --build a folder of its own"))
@@ -81,7 +96,7 @@ def _sources_around(folder: Path) -> Path:
     for above in (folder, *folder.parents):
         loads_our_package = loads_our_package or _loads_our_package(above)
         if _is_project(above) and (loads_our_package or above == folder):
-            return above
+            return folder if _is_a_strangers(above / CMAKE_NAME, folder) else above
     return folder
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from gen_tests.errors import display_path, nearest
+from gen_tests.base.errors import display_path, nearest
 from gen_tests.explain import registered
 from gen_tests.explain.configured import Configured, Variables, first_false, read_build
 from gen_tests.generate import tree

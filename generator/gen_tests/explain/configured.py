@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from gen_tests.base.errors import Diagnostic, InputError
 from gen_tests.buildtree.paths import state_folder
-from gen_tests.errors import Diagnostic, InputError
 from gen_tests.schedule.listing import bracket, find_tool
 from gen_tests.testlist import conditions
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gen_tests.buildtree import manifest
 from gen_tests.model import Row
+from gen_tests.protocol.placement import Need
 from gen_tests.resources import devices
 from gen_tests.schedule.listing import Listed
 from gen_tests.testlist.command import join
@@ -41,7 +42,7 @@ def describe(test: Listed, row: Row | None) -> list[str]:
     return [f"  {name + ':':8} {fact}" for name, fact in facts.items() if fact]
 
 
-def _gpus(need: devices.Need) -> str:
+def _gpus(need: Need) -> str:
     if not need.count:
         return "none"
     amount = "all" if need.takes_all else f"{need.count * need.share:g}"

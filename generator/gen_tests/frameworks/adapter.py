@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 
-from gen_tests.frozen import dataclass
-from gen_tests.resources.devices import Refusal
-from gen_tests.run.protocol.job import Job
+from gen_tests.base.frozen import dataclass
+from gen_tests.frameworks.simulator import Simulator
+from gen_tests.frameworks.starter import Starter
+from gen_tests.protocol.job import Job
+from gen_tests.protocol.placement import Refusal
 
 
 @dataclass(frozen=True)
@@ -19,33 +21,26 @@ class Seat:
     endpoints: list[str]  # address:port of every rank
 
 
-@dataclass(frozen=True)
-class Starter:
-    """How to start copies of a command line, which is put after the words."""
-
-    words: list[str]
-    env: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Blame:
-    rank: int
-    text: str
-
-
 class Adapter:
     """The answers here are those for a framework that needs nothing."""
 
     name = ""  # in the framework column
     title = "this framework"  # in messages
-    can_simulate = False  # whether its CPU build can be told that it has GPUs
+    nicknames: tuple[str, ...] = ()  # for "did you mean"
     package = ""  # what a test imports
     rank_variable = ""  # in which the framework's own launcher tells a process its rank; or several, with spaces
     stale_variables: tuple[str, ...] = ()  # left by an enclosing job, they would send our ranks to its rendezvous
     stale_prefixes: tuple[str, ...] = ()
-    mode_setters: tuple[str, ...] = ()  # functions that a case may call and still have checked nothing
-    has_own_starter = False  # without which its ranks cannot find one another
+    read_natively: tuple[str, ...] = ()  # the prefixes of variables that its native code reads at the import
+    device_queries = ""  # a pattern for the names of its functions that ask about the machine or the build
+    launcher_margin = 0  # its own .sh launchers kill their test this many seconds before TEST_TIMEOUT
     why_alone = ""  # the cause and the remedy, if ranks that were started for it are each a world of one
+    starter: Starter | None = None
+    simulator: Simulator | None = None
+
+    @property
+    def can_simulate(self) -> bool:
+        return self.simulator is not None
 
     # Before a job starts
 
@@ -57,20 +52,17 @@ class Adapter:
         """The setting by which a job asks for that, if it does."""
         return ""
 
-    def prepare(self, job: Job) -> Job | Refusal:
-        """The job with all that it needs of the framework's installation, or what is missing."""
+    def prepare(self, job: Job, program: str) -> Job | Refusal:
+        """The job with all that it needs of the installation, or what is missing. `program` is a row's command's."""
         return job
 
     def is_used_by(self, program: str, job: Job) -> bool:
         """Whether a compiled program is known to expect this framework's ranks."""
         return False
 
-    def starter(self, job: Job, hosts: list[str], passed_on: str) -> Starter:
-        """One copy for each rank, host by host. Without `hosts`, a scheduler names them.
-
-        The variable `passed_on` must reach every copy.
-        """
-        raise NotImplementedError(f"{self.name} has no starter of its own")
+    def module_variables(self, names: list[str]) -> dict[str, str]:
+        """What the framework's own test runner would set for a row with these names."""
+        return {}
 
     def job_variables(self, job: Job) -> dict[str, str]:
         """For every process of a job that has its placement."""
@@ -107,11 +99,3 @@ class Adapter:
     def is_lost_peer(self, error: str) -> bool:
         """Whether an error only says that another rank has gone."""
         return False
-
-    def missing_on_the_cpu(self, error: str) -> str:
-        """What an error on simulated GPUs says that only a real one has; blank for any other error."""
-        return ""
-
-    def who_ended_the_job(self, logs: list[str], left: list[int]) -> Blame | None:
-        """From the starter's log and the ranks'. `left` are the ranks that had exited with status 0, in order."""
-        return None

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from gen_tests.calls import SWITCH_VARIABLE
-from gen_tests.run.protocol import current, recorder, variables
+from gen_tests.protocol import current, recorder, variables
 
 if TYPE_CHECKING:
     from gen_tests.calls.recorder import Recorder

@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from gen_tests.errors import exit_on_bad_input, exit_on_termination
+from gen_tests.base.errors import exit_on_bad_input, exit_on_termination
 from gen_tests.generate.fragments import Fragments
 from gen_tests.generate.plan import is_behind_its_list
 

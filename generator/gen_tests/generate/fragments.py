@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gen_tests.errors import Diagnostic, InputError
-from gen_tests.files import write_atomically
+from gen_tests.base.errors import Diagnostic, InputError
+from gen_tests.base.files import write_atomically
 from gen_tests.generate import ports, tree
 from gen_tests.generate.plan import warnings_or_raise
 from gen_tests.generate.render import render

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gen_tests.errors import Diagnostic, InputError
-from gen_tests.files import write_atomically
+from gen_tests.base.errors import Diagnostic, InputError
+from gen_tests.base.files import write_atomically
 from gen_tests.generate import ports, seal, tree
 from gen_tests.generate.render import render
 from gen_tests.generate.tree import read_cmake
@@ -31,7 +31,7 @@ class State(enum.Enum):
 
 
 @dataclass
-class Output:
+class GeneratedFile:
     path: Path
     old: str | None
     new: str
@@ -49,7 +49,7 @@ class Output:
 
 @dataclass
 class Plan:
-    changes: list[Output] = field(default_factory=list)
+    changes: list[GeneratedFile] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
     lists: list[TestList] = field(default_factory=list)
 
@@ -76,7 +76,7 @@ def plan_lists(lists: list[TestList], unwritten: Mapping[Path, str]) -> Plan:
         new = render(testlist, assigned[testlist.path], subdirectories, includes=handwritten[testlist.path] is not None)
         state = _state(path, old[testlist.path], new)
         if state is not State.CURRENT:
-            plan.changes.append(Output(path, old[testlist.path], new, state))
+            plan.changes.append(GeneratedFile(path, old[testlist.path], new, state))
     return plan
 
 

@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from gen_tests.files import data_folder
+from gen_tests.base.installation import data_folder
 from gen_tests.generate import seal
 from gen_tests.generate.cmake_text import quote, text_property, word
 from gen_tests.generate.tree import HANDWRITTEN_NAME
@@ -32,7 +32,7 @@ _USUAL_VARIABLES = {
 }
 
 
-class Call(NamedTuple):
+class MacroCall(NamedTuple):
     """A macro call and the properties set after it, for one branch of the timeout."""
 
     branch: str  # the if(), elseif() or else() before it, if the timeout has a condition
@@ -44,7 +44,7 @@ class Call(NamedTuple):
 class Test(NamedTuple):
     name: str
     guards: tuple[str, ...]
-    calls: list[Call]
+    calls: list[MacroCall]
     beyond_host: str  # what a host project's macros would lose, as a quoted argument
 
 
@@ -164,7 +164,7 @@ def _timeout_branches(row: Row) -> Iterator[tuple[str, int | None]]:
     yield "" if keyword == "if" else "else()", None
 
 
-def _call(row: Row, branch: str, seconds: int | None, first_lines: list[str], env_lines: list[str]) -> Call:
+def _call(row: Row, branch: str, seconds: int | None, first_lines: list[str], env_lines: list[str]) -> MacroCall:
     properties = [f"TIMEOUT {seconds}"] if seconds else []
     if row.launcher:
         macro, arguments = BASH_MACRO, [f"START_BASH {word(row.launcher)}", *properties]
@@ -180,7 +180,7 @@ def _call(row: Row, branch: str, seconds: int | None, first_lines: list[str], en
         properties.append("RUN_SERIAL 1")
     if row.labels or (row.run_type and not row.launcher):
         properties.append(f"LABELS {_labels(row.run_type, row.labels)}")
-    return Call(branch, macro, first_lines + arguments, " ".join(properties + _text_properties(row)))
+    return MacroCall(branch, macro, first_lines + arguments, " ".join(properties + _text_properties(row)))
 
 
 def _text_properties(row: Row) -> list[str]:

@@ -6,7 +6,7 @@ import os
 import re
 from fnmatch import fnmatchcase
 
-from gen_tests.errors import Diagnostic
+from gen_tests.base.errors import Diagnostic
 from gen_tests.generate.tree import HANDWRITTEN_NAME, read_cmake
 from gen_tests.model import TestList
 from gen_tests.testlist.directives import UNLISTED

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from gen_tests.outcome import Outcome
 from gen_tests.parity.sides import Command, Script, run
-from gen_tests.run.entry import client
+from gen_tests.supervisor.entry import client
 
 if TYPE_CHECKING:
     from gen_tests.parity.results import Numbers

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
+from gen_tests.base.reading import tail
 from gen_tests.buildtree import paths
-from gen_tests.reading import tail
-from gen_tests.run.entry import client
-from gen_tests.run.protocol.result import Result
+from gen_tests.buildtree.result import Result
+from gen_tests.supervisor.entry import client
 
 _DEFAULT_RESULT = "result.txt"
 _LAST_OUTPUT_BYTES = 2000

@@ -9,14 +9,14 @@ from collections.abc import Iterable, Iterator
 
 import pytest
 
+from gen_tests.base.errors import InputError
+from gen_tests.base.installation import HOOK_FOLDER
 from gen_tests.buildtree.manifest import Spec
-from gen_tests.errors import InputError
+from gen_tests.protocol import variables
+from gen_tests.protocol.job import Job, JobKind
 from gen_tests.pytest_plugin.rows import Rows, Tests
-from gen_tests.run.prepare import environment, row
-from gen_tests.run.protocol import variables
-from gen_tests.run.protocol.job import Job, JobKind
-from gen_tests.run.rank.cases.pytest_observer import case_id
-from gen_tests.run.rank.hook import sitecustomize
+from gen_tests.rank.cases.pytest_observer import case_id
+from gen_tests.supervisor.prepare import environment, row
 
 
 class WholeModule(pytest.Item):
@@ -74,7 +74,7 @@ def _as_its_row_says(spec: Spec) -> Iterator[None]:
     own = spec.variables() | _as_a_lone_rank(spec)
     earlier_env, earlier_path = {name: os.environ[name] for name in own if name in os.environ}, set(sys.path)
     wanted = row.env_of(spec)["PYTHONPATH"].split(os.pathsep)
-    added = [folder for folder in wanted if folder not in earlier_path and folder != sitecustomize.FOLDER]
+    added = [folder for folder in wanted if folder not in earlier_path and folder != HOOK_FOLDER]
     os.environ.update(own)
     sys.path[:0] = added
     try:

@@ -7,21 +7,23 @@ import json
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from subprocess import Popen
 
 import pytest
 from _pytest.capture import CaptureManager
 
+from gen_tests.base.errors import InputError
 from gen_tests.buildtree import attempts, paths
 from gen_tests.buildtree.manifest import Spec
+from gen_tests.buildtree.records import DamagedError
+from gen_tests.buildtree.result import Case, Result
 from gen_tests.debugger import console
 from gen_tests.drive import ctest
 from gen_tests.outcome import Outcome
-from gen_tests.run.protocol import variables
-from gen_tests.run.protocol.events import CaseOutcome, EventLog
-from gen_tests.run.protocol.result import Case, Result
+from gen_tests.protocol import variables
+from gen_tests.protocol.events import CaseOutcome, EventLog
 
 # Linux refuses a variable of 128 KiB. Beyond this, the ranks run every case.
 _LONGEST_SELECTION = 100_000
@@ -42,17 +44,17 @@ def run(config: pytest.Config, env: dict[str, str], build: Path, spec: Spec, cas
     with _uncaptured(config):
         if console.has_terminal():
             with console.opened(bool(config.getoption("usepdb", False))) as terminal:
-                output = _Output(config, terminal.write)
+                output = _Transcript(config, terminal.write)
                 with ctest.started(words, env | terminal.variables, hears_ctrl_c=False) as process:
                     terminal.attend(lambda: output.follow(process), before_prompt=output.show)
         else:
-            output = _Output(config, lambda text: print(text, end="", flush=True))
+            output = _Transcript(config, lambda text: print(text, end="", flush=True))
             with ctest.started(words, env) as process:
                 output.follow(process)
     return Launch(_result_of(build, spec, process), "".join(output.unseen))
 
 
-class _Output:
+class _Transcript:
     """Kept for the report of a failure, unless pytest was given -s or a debugger has opened."""
 
     def __init__(self, config: pytest.Config, write: Callable[[str], None]) -> None:
@@ -93,16 +95,15 @@ def _uncaptured(config: pytest.Config) -> Iterator[None]:
 
 def _result_of(build: Path, spec: Spec, process: Popen[bytes]) -> Result:
     for folder in Path(paths.test_folder(build, spec.id)).glob("*"):
-        with contextlib.suppress(OSError, ValueError):  # another run's, which may be under way
-            stored = json.loads(Path(paths.result_file(folder)).read_bytes())
-            if stored["run"] == f"{attempts.BY_HAND}{process.pid}":
-                cases = [
-                    Case(each["id"], Outcome(each["status"]), each["seconds"], each["text"]) for each in stored["cases"]
-                ]
-                status, cause, report = Outcome(stored["status"]), stored["cause"], stored["report"]
-                if status.is_failure:
-                    cases = _without_the_unfinished(cases, str(folder), spec.ranks)
-                return Result(name=spec.name, status=status, cause=cause, report=report, cases=cases)
+        with contextlib.suppress(OSError, DamagedError, InputError):  # another run's
+            stored = attempts.read(folder)
+            if stored.run != f"{attempts.BY_HAND}{process.pid}":
+                continue
+            if stored.result.status.is_failure:
+                return replace(
+                    stored.result, cases=_without_the_unfinished(stored.result.cases, str(folder), spec.ranks)
+                )
+            return stored.result
     cause = f"the supervisor ended with status {process.returncode}, and left no result"
     return Result(name=spec.name, status=Outcome.FAILED, cause=cause)
 

@@ -9,12 +9,12 @@ from typing import Literal
 
 import pytest
 
-from gen_tests.frameworks import ADAPTERS
+from gen_tests.frameworks.registry import BUILT_IN
 from gen_tests.outcome import Outcome
-from gen_tests.pytest_plugin import launch, verdicts
+from gen_tests.pytest_plugin import item_outcomes, launch
 from gen_tests.pytest_plugin.collection import RankedModule, WholeModule, ids_of
+from gen_tests.pytest_plugin.item_outcomes import ItemOutcome
 from gen_tests.pytest_plugin.rows import Rows
-from gen_tests.pytest_plugin.verdicts import Verdict
 
 _OUTCOMES: dict[Outcome, Literal["passed", "skipped"]] = {Outcome.PASSED: "passed", Outcome.SKIPPED: "skipped"}
 
@@ -25,7 +25,7 @@ class Ranks:
         self._rows = Rows(config)
         # As it is before any of our modules is imported here: what one sets must not reach the ranks of another.
         self._env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_XDIST_")}
-        self._verdicts: dict[pytest.Item, Verdict] = {}
+        self._outcomes: dict[pytest.Item, ItemOutcome] = {}
 
     def collector_for(self, path: Path, parent: pytest.Collector) -> pytest.Module | None:
         if _is_a_rank_already(self._env) or not self._rows.asks_for_ranks(path):
@@ -42,12 +42,12 @@ class Ranks:
             return None
         hooks = item.ihook
         hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        if item not in self._verdicts:
+        if item not in self._outcomes:
             self._run(module, item)
-        verdict = self._verdicts.pop(item)
-        item.add_report_section("call", "stdout", verdict.output)
-        hooks.pytest_runtest_logreport(report=_report(item, "setup", Verdict(Outcome.PASSED)))
-        hooks.pytest_runtest_logreport(report=_report(item, "call", verdict))
+        of_item = self._outcomes.pop(item)
+        item.add_report_section("call", "stdout", of_item.output)
+        hooks.pytest_runtest_logreport(report=_report(item, "setup", ItemOutcome(Outcome.PASSED)))
+        hooks.pytest_runtest_logreport(report=_report(item, "call", of_item))
         # An earlier test of this process has left open the fixtures that it took this one to share.
         ending = pytest.CallInfo.from_call(lambda: item.session._setupstate.teardown_exact(nextitem), "teardown")
         hooks.pytest_runtest_logreport(report=pytest.TestReport.from_item_and_call(item, ending))
@@ -67,31 +67,31 @@ class Ranks:
         selected = None if is_whole else [each for names in ids for each in names]
         tests = module.tests
         if not tests.specs:
-            self._verdicts |= dict.fromkeys(items, Verdict(Outcome.SKIPPED, tests.why_none))
+            self._outcomes |= dict.fromkeys(items, ItemOutcome(Outcome.SKIPPED, tests.why_none))
             return
         launches = [launch.run(self._config, self._env, tests.build, spec, selected) for spec in tests.specs]
-        self._verdicts |= dict(zip(items, verdicts.of_cases(ids, launches), strict=True))
+        self._outcomes |= dict(zip(items, item_outcomes.of_cases(ids, launches), strict=True))
 
 
 def _is_a_rank_already(env: dict[str, str]) -> bool:
     """As under `torchrun -m pytest` or `mpiexec pytest`."""
-    return any(name in env for adapter in ADAPTERS.values() for name in adapter.rank_variable.split())
+    return any(name in env for adapter in BUILT_IN for name in adapter.rank_variable.split())
 
 
-def _report(item: pytest.Item, when: Literal["setup", "call"], verdict: Verdict) -> pytest.TestReport:
-    details: str | tuple[str, int, str] | None = verdict.text or None
-    if verdict.outcome is Outcome.SKIPPED:
-        details = (str(item.path), (item.location[1] or 0) + 1, f"Skipped: {verdict.text}")
+def _report(item: pytest.Item, when: Literal["setup", "call"], of_item: ItemOutcome) -> pytest.TestReport:
+    details: str | tuple[str, int, str] | None = of_item.text or None
+    if of_item.outcome is Outcome.SKIPPED:
+        details = (str(item.path), (item.location[1] or 0) + 1, f"Skipped: {of_item.text}")
     report = pytest.TestReport(
         nodeid=item.nodeid,
         location=item.location,
         keywords=dict.fromkeys(item.keywords, 1),
-        outcome=_OUTCOMES.get(verdict.outcome, "failed"),
+        outcome=_OUTCOMES.get(of_item.outcome, "failed"),
         longrepr=details,
         when=when,
-        sections=[("Captured stdout call", verdict.output)] if verdict.output else [],
-        duration=verdict.seconds,
+        sections=[("Captured stdout call", of_item.output)] if of_item.output else [],
+        duration=of_item.seconds,
     )
     report.stop = time.time()
-    report.start = report.stop - verdict.seconds
+    report.start = report.stop - of_item.seconds
     return report

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from gen_tests.base.errors import display_path
 from gen_tests.buildtree.manifest import Spec
 from gen_tests.drive import configure, names, project
 from gen_tests.drive.project import Project
-from gen_tests.errors import display_path
 from gen_tests.explain.configured import read_build
 from gen_tests.generate.tree import find_lists
 from gen_tests.model import LIST_NAME, Row

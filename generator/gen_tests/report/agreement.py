@@ -8,11 +8,11 @@ from pathlib import Path
 
 from gen_tests.outcome import Outcome
 from gen_tests.report import ctest_summary, described, plain, plain_times
-from gen_tests.report.ctest_log import Entry, Verdict
+from gen_tests.report.ctest_log import Entry, LogStatus
 from gen_tests.report.ctest_records import Records, Source
 from gen_tests.report.described import Description
 from gen_tests.report.outcomes import Attempt, Test
-from gen_tests.report.stored import Result
+from gen_tests.report.stored import SupervisedAttempt
 
 _UNDESCRIBED = Description()
 
@@ -22,11 +22,11 @@ class _Seen:
     """One test, as both saw it."""
 
     name: str
-    results: list[Result] = field(default_factory=list)
+    results: list[SupervisedAttempt] = field(default_factory=list)
     entries: list[tuple[Source, Entry]] = field(default_factory=list)
 
 
-def tests_of(build: Path, results: list[Result], records: Records) -> list[Test]:
+def tests_of(build: Path, results: list[SupervisedAttempt], records: Records) -> list[Test]:
     supervised = described.of_supervised_tests(build)
     everyone = _paired(results, records)
     is_listing_needed = any(not each.results and each.name not in supervised for each in everyone)
@@ -49,7 +49,7 @@ def tests_of(build: Path, results: list[Result], records: Records) -> list[Test]
                 attempts.insert(0, ctests)
                 unsupervised[source.log.path].append((entry, ctests, ending))
         labels = about.labels or summary.labels.get(seen.name, [])
-        is_disabled = any(entry.verdict is Verdict.DISABLED for _, entry in seen.entries)
+        is_disabled = any(entry.status is LogStatus.DISABLED for _, entry in seen.entries)
         tests.append(
             Test(seen.name, str(build), attempts, labels, about.owner, about.notes, is_disabled, about.command)
         )
@@ -59,7 +59,7 @@ def tests_of(build: Path, results: list[Result], records: Records) -> list[Test]
     return sorted(tests, key=lambda test: test.name)
 
 
-def _paired(results: list[Result], records: Records) -> list[_Seen]:
+def _paired(results: list[SupervisedAttempt], records: Records) -> list[_Seen]:
     ours: dict[str, _Seen] = {}
     ids_by_name: dict[str, set[str]] = defaultdict(set)
     for result in sorted(results, key=lambda result: result.attempt.started or 0):
@@ -82,7 +82,7 @@ def _id_of(entry: Entry, ids: set[str]) -> str | None:
     return next((test_id for test_id in ids if f'"{test_id}"' in arguments), None)
 
 
-def _overrule(result: Result, ctests: Attempt, about: Description) -> None:
+def _overrule(result: SupervisedAttempt, ctests: Attempt, about: Description) -> None:
     """Properties such as WILL_FAIL and FAIL_REGULAR_EXPRESSION act after the supervisor has had its say."""
     ours = result.attempt
     if not result.is_final or ours.status == Outcome.TIMED_OUT:
@@ -105,10 +105,12 @@ def _overrule(result: Result, ctests: Attempt, about: Description) -> None:
 
 
 def _complete(source: Source, unsupervised: list[tuple[Entry, Attempt, str]]) -> None:
-    plain.add_output((each for each in unsupervised if each[0].verdict is Verdict.FAILED), source.log.path)
+    plain.add_output((each for each in unsupervised if each[0].status is LogStatus.FAILED), source.log.path)
     if source.clock and source.started and source.clock.is_file():
         ran = [
-            (entry, attempt) for entry, attempt, _ in unsupervised if entry.verdict in (Verdict.PASSED, Verdict.FAILED)
+            (entry, attempt)
+            for entry, attempt, _ in unsupervised
+            if entry.status in (LogStatus.PASSED, LogStatus.FAILED)
         ]
         plain_times.add_times(source.clock, source.log.path, source.started, ran)
 

@@ -20,14 +20,14 @@ _SAYS_LITTLE = re.compile(
 )
 
 
-class Group(NamedTuple):
+class CauseGroup(NamedTuple):
     cause: str  # what they share
     tests: list[Test]
 
 
 class Section(NamedTuple):
     title: str
-    groups: list[Group]  # the largest first
+    groups: list[CauseGroup]  # the largest first
 
 
 def sections(report: Report) -> list[Section]:
@@ -40,12 +40,12 @@ def sections(report: Report) -> list[Section]:
     return [Section(title, _grouped(tests)) for title, tests in by_title.items() if tests]
 
 
-def _grouped(tests: list[Test]) -> list[Group]:
-    groups: dict[Hashable, Group] = {}
+def _grouped(tests: list[Test]) -> list[CauseGroup]:
+    groups: dict[Hashable, CauseGroup] = {}
     # A test that used to pass says more than one that has never run before.
     for number, test in enumerate(sorted(tests, key=lambda test: not test.earlier)):
         key, cause = _signature(test.telling)
-        groups.setdefault(key or number, Group(cause, [])).tests.append(test)
+        groups.setdefault(key or number, CauseGroup(cause, [])).tests.append(test)
     return sorted(groups.values(), key=lambda group: -len(group.tests))
 
 

@@ -6,14 +6,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from gen_tests.base.errors import Diagnostic, InputError, display_path
+from gen_tests.base.wording import some
 from gen_tests.buildtree import paths
-from gen_tests.errors import Diagnostic, InputError, display_path
+from gen_tests.buildtree.records import DamagedError
 from gen_tests.outcome import Outcome
 from gen_tests.report import agreement, ctest_records, past, rank_logs, stored
 from gen_tests.report.ctest_records import Records
 from gen_tests.report.outcomes import Report, Run
 from gen_tests.report.readable import readable
-from gen_tests.report.stored import DamagedError, Part, Result
+from gen_tests.report.stored import Part, SupervisedAttempt
 
 _NAMES_SHOWN = 10
 
@@ -75,11 +77,11 @@ def _read_record(build: Path, report: Report) -> tuple[Run, list[Part]]:
     return Run(str(build)), []
 
 
-def _read_results(build: Path, run_ids: set[str]) -> tuple[list[Result], list[DamagedError]]:
+def _read_results(build: Path, run_ids: set[str]) -> tuple[list[SupervisedAttempt], list[DamagedError]]:
     results, damaged = [], []
     for path in Path(paths.tests_folder(build)).glob(f"*/*/{paths.RESULT_NAME}") if run_ids else ():
         try:
-            results.append(stored.read_result(path))
+            results.append(stored.read_attempt(path.parent))
         except DamagedError as error:
             damaged.append(error)
         except FileNotFoundError:
@@ -94,7 +96,7 @@ def _may_be_of_this_run(error: DamagedError, run: Run, records: Records) -> bool
     without_result = (
         test for test in run.tests if not test.disabled and not all(each.folder for each in test.attempts)
     )
-    folder = error.path.parents[1].name
+    folder = Path(error.path).parents[1].name
     return any(
         folder == Path(paths.test_folder(run.build, test.name)).name or folder.endswith(f"+{test.name}")
         for test in without_result
@@ -106,17 +108,12 @@ def _shard_problems(runs: list[Run]) -> Iterator[str]:
     for count in sorted({shard["count"] for shard in shards}):
         given = Counter(shard["index"] for shard in shards if shard["count"] == count)
         if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in given]:
-            yield f"missing shard: {_some(missing)}"
+            yield f"missing shard: {some(missing, _NAMES_SHOWN)}"
         if repeated := [f"{index}/{count}" for index in sorted(given) if given[index] > 1]:
-            yield f"shard given twice: {_some(repeated)}"
+            yield f"shard given twice: {some(repeated, _NAMES_SHOWN)}"
     if len({shard["split"] for shard in shards}) > 1:
         yield "the shards divided the tests differently; give them all the same tests, selection and history"
     for run in runs:
         seen = {test.name.rpartition("/")[2] for test in run.tests} | {test.name for test in run.tests}
         if run.shard and (missing := [name for name in run.shard.get("tests") or () if name not in seen]):
-            yield f"missing test in shard {run.shard['index']}/{run.shard['count']}: {_some(missing)}"
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+            yield f"missing test in shard {run.shard['index']}/{run.shard['count']}: {some(missing, _NAMES_SHOWN)}"

@@ -13,7 +13,7 @@ _RULE = rb"-{58}\r?\n"
 # Both begin with plain text, which lets a search skip quickly through a large log.
 _HEAD = re.compile(rb" Testing: (?P<name>[^\r\n]*)\r?\n(?P<index>\d+)/\d+ Test: (?P=name)\r?\nCommand: ")
 _TAIL = re.compile(
-    rb"<end of output>\r?\nTest time = *(?P<seconds>\d+\.\d+) sec\r?\n" + _RULE + rb"Test (?P<verdict>Pass|Fail)"
+    rb"<end of output>\r?\nTest time = *(?P<seconds>\d+\.\d+) sec\r?\n" + _RULE + rb"Test (?P<status>Pass|Fail)"
     rb"(?:ed\.| Reason:\r?\n(?P<reason>(?:(?!<end of output>)[\s\S]){0,8000}?))\r?\n"
     rb'"(?P<name>[^\r\n]*)" end time: [^\n]*\n"(?P=name)" time elapsed: [^\n]*\n' + _RULE
 )
@@ -23,7 +23,7 @@ _AFTER_COMMAND = re.compile(
 _OPENING = re.compile(rb"Start testing: .*\n(?:" + _RULE + rb"|Test order random seed.*\n|Resuming previously.*\n)+")
 
 
-class Verdict(enum.Enum):
+class LogStatus(enum.Enum):
     PASSED = enum.auto()  # or skipped: the log does not tell them apart
     FAILED = enum.auto()
     NOT_STARTED = enum.auto()
@@ -37,7 +37,7 @@ class Entry:
     name: str
     index: int
     command: str
-    verdict: Verdict
+    status: LogStatus
     reason: str  # CTest's, if it has one
     seconds: float
     output: tuple[int, int]  # from and to, in bytes
@@ -97,17 +97,17 @@ def _entry(data: mmap.mmap, previous_end: int, head: re.Match[bytes], tail: re.M
     rest = _AFTER_COMMAND.search(data, head.end(), tail.start())
     if not rest:
         return None
-    verdict = Verdict.FAILED if tail["verdict"] == b"Fail" else Verdict.PASSED
+    status = LogStatus.FAILED if tail["status"] == b"Fail" else LogStatus.PASSED
     reason = tail["reason"] or b""
     if not rest["time"]:
         # Why a test could not start stands before its head, whose line begins with a count.
         reason = data[previous_end : head.start()].rpartition(b"\n")[0].strip()
-        verdict = Verdict.NOT_STARTED if reason else Verdict.DISABLED
+        status = LogStatus.NOT_STARTED if reason else LogStatus.DISABLED
     return Entry(
         name=head["name"].decode(errors="replace"),
         index=int(head["index"]),
         command=data[head.end() : rest.start()].decode(errors="replace"),
-        verdict=verdict,
+        status=status,
         reason=" ".join(reason.decode(errors="replace").split()),
         seconds=float(tail["seconds"]),
         output=(rest.end(), tail.start()),

@@ -7,10 +7,10 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gen_tests.base.errors import display_path
 from gen_tests.buildtree import paths
-from gen_tests.errors import display_path
 from gen_tests.report import ctest_log
-from gen_tests.report.ctest_log import Log, Verdict
+from gen_tests.report.ctest_log import Log, LogStatus
 from gen_tests.report.stored import Part
 from gen_tests.schedule import ctest_run
 
@@ -88,7 +88,9 @@ def left_by_ctest(build: Path, started: float | None) -> Records:
         is_current = _time_of(skip_list) >= _time_of(costs)
         skipped = {name for name in _names_in(skip_list) if is_current or name in never_passed}
         records.sources.append(Source(log, skipped, _dashboard_file(log.path)))
-        logged_failures = {each.name for each in log.entries if each.verdict in (Verdict.FAILED, Verdict.NOT_STARTED)}
+        logged_failures = {
+            each.name for each in log.entries if each.status in (LogStatus.FAILED, LogStatus.NOT_STARTED)
+        }
     if _time_of(costs) >= since:
         records.failed_elsewhere = [name for name in failed if name not in logged_failures]
     return records

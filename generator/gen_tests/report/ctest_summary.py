@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
-from gen_tests.reading import tail
+from gen_tests.base.reading import tail
 from gen_tests.report.readable import readable
 
 _MOST_BYTES_OF_A_CONSOLE = 2**21

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from gen_tests.report import causes, trends
-from gen_tests.report.outcomes import Report, Test
+from gen_tests.report.outcomes import Attempt, Report, Test
 
 FORMAT = 1
+_OURS_ALONE = ("is_simulated", "cause_names_the_rank")
 
 
 def as_data(report: Report) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def _test(test: Test) -> dict[str, Any]:
     flaky_runs, runs = trends.flaky_runs(test)
     return vars(test) | {
         "status": test.status,
-        "attempts": [vars(attempt) for attempt in test.attempts],
+        "attempts": [_attempt(attempt) for attempt in test.attempts],
         "flaky_runs": flaky_runs,
         "runs": runs,
         "earlier": [run._asdict() for run in test.earlier],
@@ -36,3 +37,7 @@ def _test(test: Test) -> dict[str, Any]:
         "usual_seconds": trends.usual_seconds(test),
         "simulated": test.last.is_simulated,
     }
+
+
+def _attempt(attempt: Attempt) -> dict[str, Any]:
+    return {name: value for name, value in vars(attempt).items() if name not in _OURS_ALONE}

@@ -6,8 +6,8 @@ import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gen_tests.base.errors import InputError
 from gen_tests.buildtree import manifest
-from gen_tests.errors import InputError
 from gen_tests.schedule.listing import list_tests
 
 

@@ -8,7 +8,7 @@ import json
 import re
 from typing import Any
 
-from gen_tests.files import data_folder
+from gen_tests.base.installation import data_folder
 from gen_tests.report import causes, rank_logs, timeline, trends, wording
 from gen_tests.report.outcomes import Attempt, Report, Run, Test
 

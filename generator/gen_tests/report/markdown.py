@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
+from gen_tests.base.wording import and_more
 from gen_tests.report import causes, trends, wording
 from gen_tests.report.outcomes import Report, Test
 
@@ -40,11 +41,10 @@ def _bullets(items: list[list[str]], most: int) -> Iterator[str]:
     for first, *rest in items[:most]:
         yield f"- {first}"
         yield from (f"  {line}" for line in rest)
-    if len(items) > most:
-        yield f"- and {len(items) - most} more"
+    yield from (f"- {more}" for more in and_more(len(items), most))
 
 
-def _group(group: causes.Group, name: Callable[[Test], str]) -> list[str]:
+def _group(group: causes.CauseGroup, name: Callable[[Test], str]) -> list[str]:
     failures = [_failure(name(test), test) for test in group.tests]
     if len(failures) == 1:
         return failures[0]

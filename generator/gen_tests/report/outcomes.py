@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from gen_tests.errors import Diagnostic
+from gen_tests.base.errors import Diagnostic
 from gen_tests.outcome import Outcome
 
 FLAKY = "flaky"
@@ -35,6 +35,10 @@ class Attempt:
     folder: str = ""
     logs: list[dict[str, Any]] = field(default_factory=list)  # rank, title and tail, of an attempt that failed
     output_at: str = ""  # the file and line of a plain test's output
+    start: str = ""
+    why_cold: str = ""
+    is_simulated: bool = False
+    cause_names_the_rank: bool = False
 
     @property
     def has_failed(self) -> bool:
@@ -44,10 +48,6 @@ class Attempt:
     def disagreement(self) -> dict[str, Any] | None:
         """Of the ranks, about a collective call."""
         return self.calls.get("disagreement") if self.calls else None
-
-    @property
-    def is_simulated(self) -> bool:
-        return "simulated" in self.device
 
 
 class PastRun(NamedTuple):

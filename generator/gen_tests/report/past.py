@@ -7,8 +7,8 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
+from gen_tests.base.errors import Diagnostic, InputError
 from gen_tests.buildtree import history, paths
-from gen_tests.errors import Diagnostic, InputError
 from gen_tests.outcome import Outcome
 from gen_tests.report.ctest_records import TEMPORARY
 from gen_tests.report.outcomes import FLAKY, PastRun, Report, Run

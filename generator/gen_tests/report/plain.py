@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from gen_tests.errors import display_path
+from gen_tests.base.errors import display_path
 from gen_tests.outcome import Outcome
 from gen_tests.report import plain_output
-from gen_tests.report.ctest_log import Entry, Verdict
+from gen_tests.report.ctest_log import Entry, LogStatus
 from gen_tests.report.outcomes import Attempt
 from gen_tests.report.readable import readable
 
@@ -23,11 +23,11 @@ def as_attempt(entry: Entry, is_skipped: bool, ending: str, timeout: float) -> A
     """`ending` is CTest's word for how it failed, if that is known."""
     attempt = Attempt(Outcome.PASSED, seconds=entry.seconds, timeout=timeout)
     reason = readable(entry.reason)
-    if entry.verdict is Verdict.DISABLED:
+    if entry.status is LogStatus.DISABLED:
         attempt.status, attempt.cause = Outcome.SKIPPED, "disabled in CTest"
-    elif entry.verdict is Verdict.NOT_STARTED:
+    elif entry.status is LogStatus.NOT_STARTED:
         attempt.status, attempt.cause = Outcome.FAILED, f"CTest could not start it: {reason}"
-    elif entry.verdict is Verdict.PASSED:
+    elif entry.status is LogStatus.PASSED:
         if is_skipped or reason.startswith("Skip regular expression"):
             attempt.status, attempt.cause = Outcome.SKIPPED, "it told CTest that it skipped"
     elif ending == CTESTS_TIMEOUT or (not ending and 0 < timeout - _TIMER_SLACK_SECONDS <= entry.seconds):
@@ -46,23 +46,23 @@ def add_output(failures: Iterable[tuple[Entry, Attempt, str]], log: Path) -> Non
             while position < entry.output[0]:
                 chunk = file.read(min(entry.output[0] - position, 2**20))
                 line, position = line + chunk.count(b"\n"), position + len(chunk)
-            finding = plain_output.search(log, *entry.output)
-            attempt.output_at = f"{display_path(log)}:{line + finding.line}"
-            _explain(attempt, finding, is_ending_known=bool(ending))
+            excerpt = plain_output.search(log, *entry.output)
+            attempt.output_at = f"{display_path(log)}:{line + excerpt.line}"
+            _explain(attempt, excerpt, is_ending_known=bool(ending))
 
 
-def _explain(attempt: Attempt, finding: plain_output.Finding, is_ending_known: bool) -> None:
-    last_lines = "\n".join(finding.last_lines).strip()
+def _explain(attempt: Attempt, excerpt: plain_output.Excerpt, is_ending_known: bool) -> None:
+    last_lines = "\n".join(excerpt.last_lines).strip()
     attempt.logs = [{"rank": None, "title": "the end of its output", "tail": last_lines}]
-    attempt.report = "\n".join(finding.excerpt).strip()
-    if not attempt.cause and not is_ending_known and (finding.open_case or not finding.cause):
+    attempt.report = "\n".join(excerpt.excerpt).strip()
+    if not attempt.cause and not is_ending_known and (excerpt.open_case or not excerpt.cause):
         attempt.notes.append(_HOW_TO_LEARN)
-    if finding.open_case:
-        attempt.cause = f"{attempt.cause or 'it ended'} during {finding.open_case}"
-    if finding.cause and attempt.cause:
-        attempt.cause += f"; before that, {finding.cause.removeprefix(f'in {finding.open_case}: ')}"
-    elif finding.cause:
-        attempt.cause = finding.cause
+    if excerpt.open_case:
+        attempt.cause = f"{attempt.cause or 'it ended'} during {excerpt.open_case}"
+    if excerpt.cause and attempt.cause:
+        attempt.cause += f"; before that, {excerpt.cause.removeprefix(f'in {excerpt.open_case}: ')}"
+    elif excerpt.cause:
+        attempt.cause = excerpt.cause
     elif not attempt.cause and last_lines:
         last_line = last_lines.rpartition("\n")[2]
         attempt.cause = f"failed, and its output ends with: {last_line[:300]}"

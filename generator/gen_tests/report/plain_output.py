@@ -23,7 +23,7 @@ _EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)\b")
 
 
 @dataclass
-class Finding:
+class Excerpt:
     cause: str = ""  # one line; blank if nothing looks like an assertion
     excerpt: list[str] = field(default_factory=list)
     line: int = 0  # of the assertion, from 0
@@ -31,26 +31,26 @@ class Finding:
     last_lines: deque[str] = field(default_factory=lambda: deque(maxlen=_LAST_LINES))
 
 
-def search(log: Path, start: int, end: int) -> Finding:
+def search(log: Path, start: int, end: int) -> Excerpt:
     """GoogleTest's first failure, or else the first line that looks like an assertion."""
-    finding = Finding()
+    excerpt = Excerpt()
     block: list[str] = []
     case, is_googletest = "", False
     for number, line in enumerate(_lines(log, start, end)):
         if marker := _GOOGLETEST_CASE.search(line):
-            finding.open_case = marker[1] if "RUN" in marker[0][:6] else ""
+            excerpt.open_case = marker[1] if "RUN" in marker[0][:6] else ""
         is_first_failure = not is_googletest and line.endswith(": Failure") and _GOOGLETEST_FAILURE.match(line)
         if is_first_failure or (not block and _ASSERTION.search(line)):
-            is_googletest, case, block = bool(is_first_failure), finding.open_case, [line]
-            finding.line, finding.excerpt = number, list(finding.last_lines)[-_LINES_BEFORE:]
+            is_googletest, case, block = bool(is_first_failure), excerpt.open_case, [line]
+            excerpt.line, excerpt.excerpt = number, list(excerpt.last_lines)[-_LINES_BEFORE:]
         elif 0 < len(block) <= _LINES_AFTER:
             block.append(line)
-        finding.last_lines.append(line)
+        excerpt.last_lines.append(line)
     if block:
-        finding.excerpt += block
+        excerpt.excerpt += block
         words = _in_one_line(block)
-        finding.cause = (f"in {case}: {words}" if case else words)[:_LONGEST_CAUSE]
-    return finding
+        excerpt.cause = (f"in {case}: {words}" if case else words)[:_LONGEST_CAUSE]
+    return excerpt
 
 
 def _in_one_line(block: list[str]) -> str:

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from gen_tests.base.reading import tail
 from gen_tests.buildtree import paths
-from gen_tests.reading import tail
+from gen_tests.protocol import events
 from gen_tests.report.outcomes import Attempt, Report
 from gen_tests.report.readable import last_lines, readable
-from gen_tests.run.protocol import events
 
 _MOST_OF_A_LOG = 6000
 _MOST_OF_ALL_LOGS = 8 * 2**20

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sized
 
+from gen_tests.base.wording import and_more
 from gen_tests.outcome import Outcome
 from gen_tests.report import causes, trends, wording
 from gen_tests.report.outcomes import Report, Test
@@ -45,7 +46,7 @@ def summary(report: Report) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", "\n".join(lines))
 
 
-def _group(group: causes.Group, name: Callable[[Test], str]) -> str:
+def _group(group: causes.CauseGroup, name: Callable[[Test], str]) -> str:
     failures = [_failure(name(test), test) for test in group.tests[:_MOST_TESTS_OF_A_GROUP]]
     if len(failures) == 1:
         return failures[0]
@@ -81,5 +82,4 @@ def _section(title: str, items: list[str]) -> Iterator[str]:
 
 
 def _rest(everything: Sized, shown: Sized) -> list[str]:
-    more = len(everything) - len(shown)
-    return [f"and {more} more, which --html and --json show"] if more else []
+    return [f"{more}, which --html and --json show" for more in and_more(len(everything), len(shown))]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
-from gen_tests.errors import display_path
+from gen_tests.base.errors import display_path
 from gen_tests.outcome import Outcome
 from gen_tests.report import trends
 from gen_tests.report.outcomes import FLAKY, Attempt, Report, Test
@@ -39,8 +39,7 @@ def names(report: Report) -> Callable[[Test], str]:
 
 
 def cause(attempt: Attempt) -> str:
-    is_named = attempt.cause.startswith(f"rank {attempt.first_rank} ")
-    if attempt.first_rank is None or is_named or attempt.disagreement:
+    if attempt.first_rank is None or attempt.cause_names_the_rank or attempt.disagreement:
         return attempt.cause
     return f"{attempt.cause} (rank {attempt.first_rank} first)"
 

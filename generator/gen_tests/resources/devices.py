@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import field, replace
+from dataclasses import replace
 from typing import Protocol
 
-from gen_tests.errors import InputError
-from gen_tests.frozen import dataclass
+from gen_tests.base.errors import InputError
 from gen_tests.outcome import Outcome
+from gen_tests.protocol import variables
+from gen_tests.protocol.placement import Need, Placement, Refusal
 from gen_tests.resources import own_devices, simulated, vendors
 from gen_tests.resources.machine import NAMED_BY_HAND, Machine
 
@@ -21,58 +22,11 @@ class Framework(Protocol):
     """What placing a test asks of its adapter."""
 
     title: str
-    can_simulate: bool
+
+    @property
+    def can_simulate(self) -> bool: ...
 
     def vendors(self, env: Mapping[str, str]) -> list[str] | None: ...
-
-
-@dataclass(frozen=True)
-class Need:
-    count: int = 0  # the fewest that will do
-    share: float = 1.0  # of each device
-    takes_all: bool = False
-    required: bool = False  # if not, the CPU will do
-    needs_gpu_build: bool = False  # if not, a framework's CPU build will do
-
-
-@dataclass(frozen=True)
-class Placement:
-    devices: list[str] = field(default_factory=list)  # that the test holds, even if it cannot use them
-    kind: str = "cpu"  # of what it computes on: cpu, gpu, xpu or a plug-in's type
-    description: str = "cpu"  # for the closing line
-    env: dict[str, str] = field(default_factory=dict)
-    visible: list[str] = field(default_factory=list)  # those that it computes on, as its processes count them
-
-    @property
-    def is_on_cpu(self) -> bool:
-        return self.kind == "cpu"
-
-    @property
-    def is_simulated(self) -> bool:
-        """It computes on the CPU, and is told that it has GPUs."""
-        return simulated.COUNT_VARIABLE in self.env
-
-    @property
-    def shows_ranks_one_device(self) -> bool:
-        """Drivers before R570 let a process use only the first MIG instance that it sees."""
-        return any(map(vendors.is_mig_instance, self.visible))
-
-    def index_for(self, local_rank: int) -> int:
-        """Of a rank's device, among those that it sees."""
-        return 0 if self.shows_ranks_one_device else local_rank % len(self.visible)
-
-    def env_for(self, local_rank: int) -> dict[str, str]:
-        if not self.shows_ranks_one_device:
-            return {}
-        return {vendors.CUDA_VARIABLE: self.visible[local_rank % len(self.visible)]}
-
-
-@dataclass(frozen=True)
-class Refusal:
-    """Why a test cannot run here."""
-
-    outcome: Outcome
-    reason: str
 
 
 def mode(env: Mapping[str, str]) -> str:
@@ -121,8 +75,14 @@ def place(
     return _on_devices(need, machine, devices, env, framework)
 
 
-def on_cpu(machine: Machine, description: str = "cpu") -> Placement:
-    return Placement(description=description, env=_confining_to([], machine))
+def on_cpu(machine: Machine, why: str = "") -> Placement:
+    return Placement(why_cpu=why, env=_confining_to([], machine))
+
+
+def computing_on(placement: Placement, visible: list[str]) -> Placement:
+    # Drivers before R570 let a process use only the first MIG instance that it sees.
+    narrowing = vendors.CUDA_VARIABLE if any(map(vendors.is_mig_instance, visible)) else ""
+    return replace(placement, visible=visible, narrowing_variable=narrowing)
 
 
 def resource_id(device: str) -> str:
@@ -144,7 +104,7 @@ def _without_devices(
         return Refusal(Outcome.FAILED, f"needs {count}, {why}, and GEN_TESTS_DEVICE is gpu")
     if need.required:
         return _skip(f"needs {count}, {why}", framework)
-    return on_cpu(machine, f"cpu (would use {count}, {why})" if mode(env) == "auto" else f"cpu ({why})")
+    return on_cpu(machine, f"would use {count}, {why}" if mode(env) == "auto" else why)
 
 
 def _on_devices(
@@ -153,8 +113,7 @@ def _on_devices(
     names, confining = ",".join(devices), _confining_to(devices, machine)
     built_for = framework.vendors(env)
     if built_for is None or machine.vendor in built_for:
-        kind = vendors.kind_of(machine.vendor)
-        return Placement(devices=devices, visible=devices, kind=kind, description=f"{kind} {names}", env=confining)
+        return computing_on(Placement(devices=devices, kind=vendors.kind_of(machine.vendor), env=confining), devices)
     cannot = f"the installed {framework.title} cannot use"
     mismatch = ""
     if built_for:
@@ -163,7 +122,7 @@ def _on_devices(
         return Refusal(Outcome.FAILED, f"{cannot} a GPU{mismatch}, and GEN_TESTS_DEVICE is gpu")
     if need.needs_gpu_build:
         return _skip(f"needs a GPU, and {cannot} one{mismatch}", framework)
-    return Placement(devices=devices, description=f"cpu ({cannot} GPU {names}{mismatch})", env=confining)
+    return Placement(devices=devices, why_cpu=f"{cannot} GPU {names}{mismatch}", env=confining)
 
 
 def _on_simulated_gpus(need: Need, env: Mapping[str, str], framework: Framework) -> Placement | Refusal:
@@ -171,8 +130,8 @@ def _on_simulated_gpus(need: Need, env: Mapping[str, str], framework: Framework)
         return Refusal(Outcome.FAILED, f"GEN_TESTS_DEVICE=simulate needs {framework.title}'s CPU build; install that")
     count = max(need.count, simulated.COUNT_FOR_ALL) if need.takes_all else need.count
     visible = [str(index) for index in range(count)]
-    told = {vendors.CUDA_VARIABLE: ",".join(visible), NAMED_BY_HAND: "", simulated.COUNT_VARIABLE: str(count)}
-    return Placement(visible=visible, description=f"cpu ({count} simulated GPU{'s' * (count > 1)})", env=told)
+    told = {vendors.CUDA_VARIABLE: ",".join(visible), NAMED_BY_HAND: "", variables.SIMULATED_GPUS: str(count)}
+    return Placement(visible=visible, why_cpu=f"{count} simulated GPU{'s' * (count > 1)}", env=told)
 
 
 def _skip(reason: str, framework: Framework) -> Refusal:
@@ -183,5 +142,5 @@ def _confining_to(devices: list[str], machine: Machine) -> dict[str, str]:
     """For a test, and for every launch() inside it."""
     env = machine.showing(devices) | {NAMED_BY_HAND: ",".join(devices)}
     if devices or machine.devices:
-        env[own_devices.VARIABLE] = str(own_devices.OwnDevices(machine.vendor, machine.variables, devices))
+        env[variables.DEVICES] = str(own_devices.OwnDevices(machine.vendor, machine.variables, devices))
     return env

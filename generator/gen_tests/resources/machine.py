@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import field
 
-from gen_tests.errors import InputError
-from gen_tests.frozen import dataclass
+from gen_tests.base.errors import InputError
+from gen_tests.base.frozen import dataclass
 from gen_tests.resources import nvidia, vendors
 from gen_tests.resources.own_devices import OwnDevices
 from gen_tests.resources.vendors import AMD, CUDA_VARIABLE, HIP_VARIABLE, NVIDIA, OPENCL_VARIABLE, ROCR_VARIABLE, XPU

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import field
 from typing import Any
 
-from gen_tests.frozen import dataclass
+from gen_tests.base.frozen import dataclass
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from gen_tests.frozen import dataclass
+from gen_tests.base.frozen import dataclass
+from gen_tests.protocol.variables import DEVICES
 from gen_tests.resources import vendors
-
-# Set for every process of a test on a machine that has devices, as in nvidia:CUDA_VISIBLE_DEVICES=2,3.
-VARIABLE = "_GEN_TESTS_DEVICES"
 
 
 def in_order(devices: list[str]) -> list[str]:
@@ -33,7 +31,7 @@ class OwnDevices:
 
     @classmethod
     def named_in(cls, env: Mapping[str, str]) -> OwnDevices | None:
-        vendor, _, setting = env.get(VARIABLE, "").partition(":")
+        vendor, _, setting = env.get(DEVICES, "").partition(":")
         variables, _, devices = setting.partition("=")
         return cls(vendor, vendors.split(variables), vendors.split(devices)) if variables else None
 

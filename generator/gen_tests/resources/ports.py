@@ -8,7 +8,7 @@ import os
 import socket
 import sys
 
-from gen_tests.errors import InputError
+from gen_tests.base.errors import InputError
 
 # Below these lie the fixed ports of generated files, which tests under a host's macros use unasked.
 _PREFERRED = range(23000, 65536)

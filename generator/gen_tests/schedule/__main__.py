@@ -2,7 +2,7 @@
 
 import sys
 
-from gen_tests.errors import exit_on_bad_input
+from gen_tests.base.errors import exit_on_bad_input
 from gen_tests.schedule.plan import plan_run
 
 with exit_on_bad_input():

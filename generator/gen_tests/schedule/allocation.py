@@ -7,14 +7,14 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from gen_tests.base.errors import Diagnostic
 from gen_tests.buildtree import paths
 from gen_tests.buildtree.manifest import Spec
-from gen_tests.errors import Diagnostic
 from gen_tests.resources import devices
 from gen_tests.schedule import project_resources, resources
 from gen_tests.schedule.invocation import Invocation
 from gen_tests.schedule.resources import Pool
-from gen_tests.schedule.script import Script
+from gen_tests.schedule.script import PlanScript
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Allocation:
 
 
 def allocate(
-    script: Script, build: str, specs: list[Spec], found: list[str], ctest: Invocation, users_file: Path | None
+    script: PlanScript, build: str, specs: list[Spec], found: list[str], ctest: Invocation, users_file: Path | None
 ) -> Allocation:
     """`found` are the machine's devices, and `users_file` a resource file that takes the place of ours."""
     uses_devices = devices.mode(os.environ) not in ("cpu", "simulate")
@@ -61,7 +61,7 @@ def allocate(
     return Allocation(pool)
 
 
-def _run_alone(script: Script, specs: list[Spec]) -> None:
+def _run_alone(script: PlanScript, specs: list[Spec]) -> None:
     """What the project's file will hold is not known yet, and CTest fails a test that it cannot serve."""
     for spec in specs:
         script.properties[spec.name]["RUN_SERIAL"] = "TRUE"

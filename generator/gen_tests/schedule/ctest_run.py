@@ -16,8 +16,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from gen_tests.base.files import write_atomically
 from gen_tests.buildtree import paths
-from gen_tests.files import write_atomically
 from gen_tests.schedule.invocation import Invocation
 
 RECORD_FORMAT = 1

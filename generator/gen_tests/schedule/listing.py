@@ -13,8 +13,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gen_tests.errors import InputError
-from gen_tests.files import data_folder
+from gen_tests.base.errors import InputError
+from gen_tests.base.installation import data_folder
+from gen_tests.protocol.variables import LISTING
 
 
 class Listed(NamedTuple):
@@ -59,7 +60,7 @@ def _list(
         subdirs = f"subdirs({bracket(Path(build).resolve().as_posix())})\n"
         Path(scratch, "CTestTestfile.cmake").write_bytes(os.fsencode(preamble + subdirs))
         command = [ctest or find_tool("ctest"), "--show-only=json-v1", *selection]
-        done = subprocess.run(command, cwd=scratch, env={**os.environ, "_GEN_TESTS_LISTING": "1"}, capture_output=True)
+        done = subprocess.run(command, cwd=scratch, env={**os.environ, LISTING: "1"}, capture_output=True)
     if done.returncode:
         raise InputError(f"ctest cannot list the tests of {build}:\n{done.stderr.decode(errors='replace')}")
     tests = [

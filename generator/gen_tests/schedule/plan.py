@@ -10,28 +10,28 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from gen_tests.base.errors import Diagnostic, InputError
 from gen_tests.buildtree import history, manifest, paths
+from gen_tests.buildtree.ctest_run import CtestRun
 from gen_tests.buildtree.manifest import Spec
-from gen_tests.buildtree.timeouts import RUN_VARIABLE, Timeouts, scale_in
-from gen_tests.errors import Diagnostic, InputError
+from gen_tests.buildtree.timeouts import Timeouts, scale_in
+from gen_tests.protocol import wire
+from gen_tests.protocol.debugging import SECONDS_OF_NO_LIMIT
+from gen_tests.protocol.variables import DEBUGGER, RUN, TIMEOUTS
 from gen_tests.resources import devices
-from gen_tests.run.prepare import placement
-from gen_tests.run.protocol import wire
-from gen_tests.run.protocol.ctest_run import CtestRun
-from gen_tests.run.protocol.debugging import SECONDS_OF_NO_LIMIT
-from gen_tests.run.protocol.variables import DEBUGGER, RUN
 from gen_tests.schedule import ctest_run, resources, shards
 from gen_tests.schedule.allocation import allocate
 from gen_tests.schedule.invocation import Invocation
 from gen_tests.schedule.listing import list_tests
-from gen_tests.schedule.script import Script
+from gen_tests.schedule.script import PlanScript
+from gen_tests.supervisor.prepare import placement, workdir
 
 _TIMEOUT_IF_NONE = 120
 # A smaller one is quick to read, and a larger one is overdue for trimming.
 _HISTORY_BYTES_READ_IN_PART = range(2**19, 2**26)
 
 
-def plan_run(build: str, projects_spec: str, test_count: int | None) -> Script:
+def plan_run(build: str, projects_spec: str, test_count: int | None) -> PlanScript:
     ctest = Invocation.of_parent()
     shard = shards.parse(value) if (value := os.environ.get("GEN_TESTS_SHARD")) else None
     timeouts = Timeouts(scale_in(os.environ), ctest.timeout)
@@ -40,7 +40,7 @@ def plan_run(build: str, projects_spec: str, test_count: int | None) -> Script:
     specs = manifest.read_all(build, timeouts, may_run, test_count)
     named_history = _named_history(build)
 
-    script = Script()
+    script = PlanScript()
     shard_record = None
     if shard:
         shard_record, elsewhere = _shard(build, specs, ctest, history.durations(named_history), *shard)
@@ -53,7 +53,8 @@ def plan_run(build: str, projects_spec: str, test_count: int | None) -> Script:
     if machine.problem:
         print(Diagnostic(None, None, f"{machine.problem}, so tests will lack GPUs", "warning"), file=sys.stderr)
     allocation = allocate(script, build, specs, machine.devices, ctest, _users_file(ctest, projects_spec))
-    _set_timeouts(script, specs, timeouts, ctest)
+    seconds_to_prepare = workdir.seconds_to_allow(build, specs)
+    _set_timeouts(script, specs, timeouts, ctest, seconds_to_prepare)
     _set_costs(script, specs, [*named_history, *_own_history(build, specs, may_run is None)], allocation.pool)
     run = CtestRun(
         id=os.urandom(6).hex(),
@@ -62,14 +63,17 @@ def plan_run(build: str, projects_spec: str, test_count: int | None) -> Script:
         machine=dataclasses.replace(machine, devices=allocation.pool.devices if allocation.pool else []),
         hands_out_devices=allocation.is_by_ctest,
         is_verbose=ctest.is_verbose,
+        seconds_to_prepare=seconds_to_prepare,
     )
     script.set_environment(RUN, wire.encode(run).decode().strip())
     ctest_run.record(build, run.id, run.machine.devices, shard_record, ctest)
     return script
 
 
-def _set_timeouts(script: Script, specs: list[Spec], timeouts: Timeouts, ctest: Invocation) -> None:
-    script.set_environment(RUN_VARIABLE, timeouts.as_variable())
+def _set_timeouts(
+    script: PlanScript, specs: list[Spec], timeouts: Timeouts, ctest: Invocation, seconds_to_prepare: float
+) -> None:
+    script.set_environment(TIMEOUTS, timeouts.as_variable())
     is_scaled = timeouts.scale != 1
     if is_scaled:
         # The project's other tests are on the same slow machine.
@@ -77,8 +81,8 @@ def _set_timeouts(script: Script, specs: list[Spec], timeouts: Timeouts, ctest: 
             if seconds := test.properties.get("TIMEOUT", timeouts.default):
                 script.properties[test.name]["TIMEOUT"] = str(timeouts.apply(seconds))
     for spec in specs:
-        if is_scaled or (spec.has_default_timeout and timeouts.default):
-            script.properties[spec.name]["TIMEOUT"] = str(spec.timeout)
+        if is_scaled or seconds_to_prepare or (spec.has_default_timeout and timeouts.default):
+            script.properties[spec.name]["TIMEOUT"] = str(spec.timeout and spec.timeout + seconds_to_prepare)
         if DEBUGGER in os.environ:
             script.properties[spec.name]["TIMEOUT"] = str(SECONDS_OF_NO_LIMIT)
 
@@ -94,7 +98,9 @@ def _own_history(build: str, specs: list[Spec], is_every_test: bool) -> list[his
     return history.merge_into(path)
 
 
-def _set_costs(script: Script, specs: list[Spec], entries: list[history.Entry], pool: resources.Pool | None) -> None:
+def _set_costs(
+    script: PlanScript, specs: list[Spec], entries: list[history.Entry], pool: resources.Pool | None
+) -> None:
     durations = history.durations(entries)
     if not durations:
         return

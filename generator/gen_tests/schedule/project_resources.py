@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from gen_tests.reading import text_or_blank
+from gen_tests.base.reading import text_or_blank
 from gen_tests.schedule.invocation import Invocation
 from gen_tests.schedule.listing import list_tests
 from gen_tests.schedule.resources import Pool

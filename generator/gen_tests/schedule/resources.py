@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from gen_tests.errors import Diagnostic, InputError
-from gen_tests.files import write_atomically
+from gen_tests.base.errors import Diagnostic, InputError
+from gen_tests.base.files import write_atomically
+from gen_tests.protocol.placement import Need
 from gen_tests.resources import devices
-from gen_tests.resources.devices import Need
 
 # Halves, thirds, eighths, tenths and hundredths are all whole numbers of these.
 _SLOTS_WITH_SHARING = 3600

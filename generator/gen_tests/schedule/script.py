@@ -10,7 +10,7 @@ from gen_tests.schedule.listing import bracket
 
 
 @dataclass
-class Script:
+class PlanScript:
     variables: dict[str, str] = field(default_factory=dict)
     properties: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))  # by test
 

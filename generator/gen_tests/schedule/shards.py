@@ -7,8 +7,8 @@ import re
 import statistics
 from collections.abc import Mapping
 
-from gen_tests.errors import InputError
-from gen_tests.resources.devices import Need
+from gen_tests.base.errors import InputError
+from gen_tests.protocol.placement import Need
 
 # Every shard must work out the same split, so `all` cannot depend on the machine.
 _DEVICES_IN_ALL = 8

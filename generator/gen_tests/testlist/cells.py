@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 
-from gen_tests.errors import nearest, suggest
+from gen_tests.base.errors import InputError, cause_of, nearest, suggest
 from gen_tests.keywords import RESERVED_NAMES
-from gen_tests.model import ARCHS, FRAMEWORKS, PYTHON_LAUNCHER, RUN_TYPES, SYSTEMS, Axis, Timeout, name_part
+from gen_tests.model import ARCHS, COLUMNS, PYTHON_LAUNCHER, RUN_TYPES, SYSTEMS, Axis, Holds, Timeout, name_part
 from gen_tests.testlist import command, conditions, width
 from gen_tests.testlist.records import strip
 
@@ -24,7 +24,6 @@ _SCIENTIFIC = re.compile(r"\+?[0-9](?:[.,][0-9]{1,18})?[eE][+-]?[0-9]{1,2}")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f]")
 _SYSTEM_NICKNAMES = {"WINDOWS": "win32", "MAC": "apple", "MACOS": "apple", "OSX": "apple", "DARWIN": "apple"}
-_FRAMEWORK_NICKNAMES = {"pytorch": "torch", "paddlepaddle": "paddle", "mpi4py": "mpi", "openmpi": "mpi", "mpich": "mpi"}
 _YES = {"1", "1.0", "yes", "y", "true", "on"}
 _NO = {"0", "0.0", "no", "n", "false", "off"}
 
@@ -254,11 +253,13 @@ def _disabled(cell: str, remarks: Remarks) -> str:
 
 
 def _framework(cell: str, remarks: Remarks) -> str:
-    framework = cell.lower()
-    if framework not in FRAMEWORKS:
-        fix = suggest(_FRAMEWORK_NICKNAMES.get(framework, framework), FRAMEWORKS)
-        remarks.errors.append(f'unknown framework "{cell}"; {fix}')
-    return framework
+    from gen_tests.frameworks.registry import adapter_for
+
+    try:
+        adapter_for(cell.lower())
+    except InputError as error:
+        remarks.errors.append(cause_of(error))
+    return cell.lower()
 
 
 def _command(cell: str, remarks: Remarks) -> tuple[str, ...]:
@@ -302,35 +303,19 @@ _PARSERS: dict[str, Callable[[str, Remarks], object]] = {
     "owner": _free_text,
     "notes": _free_text,
 }
-# The others hold the user's own text, in which a full-width character may be meant.
-_NARROWED = {
-    "name",
-    "os",
-    "arch",
-    "run_type",
-    "num_port",
-    "run_serial",
-    "ranks",
-    "gpus",
-    "nodes",
-    "matrix",
-    "framework",
-}
-_NARROWED_OUTSIDE_QUOTES = {"timeout", "conditions"}
-_OF_ANY_LENGTH = {"envs", "command", "notes"}
 
 
 def parse(column: str, cell: str, remarks: Remarks) -> object:
     """The value of a filled cell, which means nothing if `remarks` gets an error."""
-    if len(cell) > MAX_CELL_LENGTH and column not in _OF_ANY_LENGTH:
+    if len(cell) > MAX_CELL_LENGTH and not COLUMNS[column].may_be_long:
         remarks.errors.append(
             f"the {column} cell has {len(cell):,} characters, more than {MAX_CELL_LENGTH:,}; shorten it"
         )
         return ()
     text = cell
-    if column in _NARROWED:
+    if COLUMNS[column].holds is Holds.WORDS:
         text = width.narrow(cell)
-    elif column in _NARROWED_OUTSIDE_QUOTES:
+    elif COLUMNS[column].holds is Holds.CONDITIONS:
         text = width.narrow_outside_quotes(cell)
     value = _PARSERS[column](text, remarks)
     if remarks.errors and width.COMMA in cell:

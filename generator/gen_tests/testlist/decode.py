@@ -1,24 +1,21 @@
-"""A list's bytes as text, whichever way it was saved."""
+"""A list's bytes as text: UTF-8, or UTF-16 or UTF-32 as spreadsheets save it."""
 
 from __future__ import annotations
 
-import codecs
+import json
 import os
-import re
 
-from gen_tests.errors import Diagnostic, InputError
+from gen_tests.base.errors import Diagnostic, InputError
 from gen_tests.model import TestList
+from gen_tests.testlist.records import SEPARATORS
 
+GARBLED = "\ufffd"  # in place of a byte that was not understood
 MAX_BYTES = 64 * 2**20
+# A spreadsheet may save its whole million rows, all but a few of them empty.
+_MOST_LINES = 1_100_000
+_MOST_CELLS = 24_000_000
+_MOST_COLUMNS = 20_000
 _SAVE_AS_UTF8 = "save the list as UTF-8 CSV"
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 
 
 def read_text(testlist: TestList) -> str:
@@ -29,31 +26,26 @@ def read_text(testlist: TestList) -> str:
 def decode(testlist: TestList, data: bytes) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(Diagnostic(testlist.path, None, f"this is a spreadsheet workbook; {_SAVE_AS_UTF8}"))
-    encoding = encoding_of(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        if encoding != "utf-8":
-            raise InputError(Diagnostic(testlist.path, None, f"broken {encoding} text; {_SAVE_AS_UTF8}")) from None
-        text = "\n".join(_decode_line(testlist, number, line) for number, line in enumerate(data.splitlines(), 1))
+    text = data.decode(json.detect_encoding(data), "replace")
     # Marks also turn up inside files that were joined, and DOS tools end a file with Ctrl-Z.
     text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(Diagnostic(testlist.path, line, f"a NUL byte, so this is not text; {_SAVE_AS_UTF8}"))
+    is_too_wide = any(separator * _MOST_COLUMNS in text for separator in SEPARATORS)
+    if is_too_wide or text.count("\n") > _MOST_LINES or sum(map(text.count, SEPARATORS)) > _MOST_CELLS:
+        cause = "the list has more lines or cells than can be read; delete the empty ones"
+        raise InputError(Diagnostic(testlist.path, None, cause))
     return text
 
 
-def encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    start = data[:200]
-    if start[1::2].count(0) > len(start) // 4:
-        return "utf-16-le"
-    if start[0::2].count(0) > len(start) // 4:
-        return "utf-16-be"
-    return "utf-8"
+def report_garbled_lines(testlist: TestList, text: str, harmed: set[int]) -> None:
+    """It is an error on the `harmed` lines, where it is part of a value. Comments and free text can bear it."""
+    if GARBLED in text:
+        for number, line in enumerate(text.split("\n"), 1):
+            if GARBLED in line:
+                report = testlist.error if number in harmed else testlist.warn
+                report(number, f"this line has a byte that was not understood; {_SAVE_AS_UTF8}")
 
 
 def _read_bytes(testlist: TestList) -> bytes:
@@ -67,18 +59,3 @@ def _read_bytes(testlist: TestList) -> bytes:
     if max(size, len(data)) > MAX_BYTES:
         raise InputError(Diagnostic(testlist.path, None, "the list is larger than 64 MiB; split it among folders"))
     return data
-
-
-def _decode_line(testlist: TestList, number: int, line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        text = line.decode("cp1252", errors="replace")
-    if text.lstrip().startswith("#"):
-        return text
-    # Lone accents are what a Western Excel writes. Runs of high bytes could be any code page.
-    if "\ufffd" in text or re.search(rb"[\x80-\xff]{2}", line):
-        testlist.error(number, f"this line is not UTF-8, and its encoding cannot be told; {_SAVE_AS_UTF8}")
-    else:
-        testlist.warn(number, f"this line is not UTF-8 and was read as Windows-1252; {_SAVE_AS_UTF8}")
-    return text

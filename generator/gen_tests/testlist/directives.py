@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from gen_tests.errors import suggest
+from gen_tests.base.errors import suggest
 from gen_tests.model import TestList
 from gen_tests.testlist.width import narrow
 

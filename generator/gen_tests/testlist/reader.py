@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gen_tests.errors import InputError, nearest
+from gen_tests.base.errors import InputError, nearest
 from gen_tests.model import Row, TestList
 from gen_tests.testlist.cells import Remarks, parse
 from gen_tests.testlist.decode import read_text

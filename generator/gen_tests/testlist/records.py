@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from gen_tests.testlist import width
 
+SEPARATORS = {",": "comma", "\t": "tab", ";": "semicolon", width.COMMA: "full-width comma"}
 COMMENT_MARKS = ("#", width.HASH)
 _BLANK = " \t\n\u00a0\u200b\u2009\u202f\u3000"
 
@@ -36,7 +37,7 @@ def records(text: str, separator: str) -> Iterator[Record]:
         end = text.find("\n", position)
         end = len(text) if end < 0 else end
         raw = text[position:end]
-        if not strip(raw).startswith(COMMENT_MARKS):
+        if raw.strip(_BLANK + separator) and not strip(raw).startswith(COMMENT_MARKS):
             if '"' in raw:
                 record, end = _quoted_record(text, position, line, cell_pattern, separator)
                 record = record._replace(more_lines=text.count("\n", position, end))

@@ -7,19 +7,16 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gen_tests.errors import nearest
-from gen_tests.model import COLUMNS, PADDLE_COLUMNS, TestList
+from gen_tests.base.errors import nearest
+from gen_tests.model import COLUMNS, PADDLE_COLUMNS, Holds, TestList
 from gen_tests.testlist import width
-from gen_tests.testlist.records import COMMENT_MARKS, Record, records
+from gen_tests.testlist.decode import GARBLED, report_garbled_lines
+from gen_tests.testlist.records import COMMENT_MARKS, SEPARATORS, Record, records
 
-_SEPARATORS = {",": "comma", "\t": "tab", ";": "semicolon", width.COMMA: "full-width comma"}
 # A column whose name begins so is the team's own: it is kept, and means nothing to us.
 OWN_PREFIX = "x_"
-_COLUMNS_WITH_ITEMS = {"os", "arch", "timeout", "envs", "conditions", "matrix", "labels"}
-_COLUMN_NICKNAMES = {
-    **dict.fromkeys(("comment", "comments", "remark", "remarks", "description"), "notes"),
-    **dict.fromkeys(("team", "maintainer", "author"), "owner"),
-}
+_COLUMNS_WITH_ITEMS = {name for name, column in COLUMNS.items() if column.has_items}
+_COLUMN_NICKNAMES = {nickname: name for name, column in COLUMNS.items() for nickname in column.nicknames}
 _RECORDS_SEARCHED_FOR_HEADER = 50
 
 
@@ -36,7 +33,7 @@ def column_name(cell: str) -> str:
 def find_header(text: str) -> Header | None:
     """The early record that names the most columns."""
     best, best_score, headless = None, 0, None
-    for separator in _SEPARATORS:
+    for separator in SEPARATORS:
         for record in itertools.islice(records(text, separator), _RECORDS_SEARCHED_FOR_HEADER):
             names = [column_name(cell) for cell in record.cells]
             if len(names) > 1 and "name" in names and COLUMNS.keys() >= set(names):
@@ -58,17 +55,30 @@ def cells_by_column(testlist: TestList, text: str) -> Iterator[tuple[int, dict[s
             first.line if first else 1,
             "no header was found; begin the list with its columns, such as name,timeout,run_type",
         )
+        report_garbled_lines(testlist, text, set())
         return
     _check_header(testlist, header)
     body = [record for record in records(text, header.separator) if _is_row(testlist, header, record)]
     # A separator at the end of every row is a habit. On some rows it is a sign of a cell that was split.
     habitual_width = min((len(record.cells) for record in body), default=0) if len(body) > 1 else 0
+    garbled = [record for record in body if _has_garbled_value(header, record)] if GARBLED in text else []
+    harmed = {record.line + more for record in garbled for more in range(record.more_lines + 1)}
+    report_garbled_lines(testlist, text, harmed)
     for record in body:
+        if record.line in harmed:
+            continue
         if problem := _misfit(header, record, habitual_width):
             testlist.error(record.line, problem)
         elif "name" in header.columns:
             pairs = zip(header.columns, record.cells, strict=False)
             yield record.line, {column: cell for column, cell in pairs if cell and column in COLUMNS}
+
+
+def _has_garbled_value(header: Header, record: Record) -> bool:
+    pairs = zip(header.columns, record.cells, strict=False)
+    return any(
+        GARBLED in cell and name in COLUMNS and COLUMNS[name].holds is not Holds.FREE_TEXT for name, cell in pairs
+    )
 
 
 def _is_test_name(cell: str) -> bool:
@@ -112,7 +122,7 @@ def _misfit(header: Header, record: Record, habitual_width: int) -> str | None:
     # With `;` between both cells and items, only the count can show that an item was not taken for a cell.
     ambiguous = len(cells) < count and header.separator == ";" and not _COLUMNS_WITH_ITEMS.isdisjoint(header.columns)
     if split_cell or ambiguous:
-        fix = f"a value with a {_SEPARATORS[header.separator]} needs quotes around its cell"
+        fix = f"a value with a {SEPARATORS[header.separator]} needs quotes around its cell"
         return f"{len(cells)} cells, but the header has {count}; {'write every cell; ' * ambiguous}{fix}"
     if "" in header.columns:
         for column, cell in zip(header.columns, cells, strict=False):

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import paddle
 import paddle.distributed as dist
 
-from gen_tests.checks.allreduce.samples import DTYPES, Case, Sample, describe_difference, values_of
-from gen_tests.checks.verdict import from_all_ranks
+from gen_tests.checks.allreduce.samples import DTYPES, Sample, Trial, describe_difference, values_of
+from gen_tests.checks.problems import from_all_ranks
 
 ENGINE_SHAPES = ((1, 2048), (2, 4096), (20, 4096), (128, 4096), (256, 4096), (256, 8192))
 # Fewer values than ranks, and sizes that no number of ranks or power-of-two block divides. Those with 8 in them
@@ -44,7 +44,7 @@ def check_custom_allreduce(implementation: Callable[[Any], Any], group: Any = No
 
     name = getattr(implementation, "__name__", repr(implementation))
     trial = _Trial(name, implementation(group), group)
-    offered = [Case(dtype, shape) for shape in _AWKWARD_SHAPES + ENGINE_SHAPES for dtype in DTYPES]
+    offered = [Trial(dtype, shape) for shape in _AWKWARD_SHAPES + ENGINE_SHAPES for dtype in DTYPES]
     accepted = [case for case in offered if trial.accepts(case)]
     if not accepted:
         raise unittest.SkipTest(f"{name} declined all {len(offered)} tensors on {group.nranks} ranks")
@@ -66,13 +66,13 @@ class _Trial:
         self._group = group
         self._seeds = itertools.count()
 
-    def accepts(self, case: Case) -> bool:
+    def accepts(self, case: Trial) -> bool:
         answers = self._gather(bool(self._reducer.should_custom_ar(paddle.empty(case.shape, case.dtype))))
         if len(set(answers.values())) > 1:
             raise AssertionError(f"{self._name}, {case}: should_custom_ar differs between the ranks: {answers}")
         return all(answers.values())
 
-    def check_one_call(self, case: Case) -> None:
+    def check_one_call(self, case: Trial) -> None:
         sample = self._new_sample(case)
         result = self._reduce(sample.new_tensor())
         self._judge([(str(case), sample, result)])
@@ -87,7 +87,7 @@ class _Trial:
                     f"but differs from paddle.distributed.all_reduce in {theirs}"
                 )
 
-    def check_calls_out_of_step(self, accepted: list[Case]) -> int:
+    def check_calls_out_of_step(self, accepted: list[Trial]) -> int:
         """Nothing but the class itself synchronises these calls: inputs are made before, and results read after."""
         small = [case for case in accepted if case.size <= _BURST_MAX_VALUES]
         cases = small or [min(accepted, key=lambda case: case.size)]
@@ -106,7 +106,7 @@ class _Trial:
         self._judge(list(zip(titles, samples, results, strict=True)))
         return calls
 
-    def _new_sample(self, case: Case) -> Sample:
+    def _new_sample(self, case: Trial) -> Sample:
         return Sample(case, next(self._seeds), self._group.rank, self._group.nranks)
 
     def _reduce(self, tensor: Any) -> Any:
@@ -141,7 +141,7 @@ class _Verdict(NamedTuple):
 def _verdict(sample: Sample, result: Any) -> _Verdict:
     if not isinstance(result, paddle.Tensor):
         return _Verdict(f"returned {result!r}, which is neither a tensor nor None")
-    got = Case(str(result.dtype).removeprefix("paddle."), tuple(result.shape))
+    got = Trial(str(result.dtype).removeprefix("paddle."), tuple(result.shape))
     if got != sample.case:
         return _Verdict(f"returned a tensor of {got}")
     if difference := describe_difference(values_of(result), sample.exact, sample.rounding):

@@ -21,11 +21,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from gen_tests.checks.verdict import from_all_ranks
+from gen_tests.base import processes
+from gen_tests.checks.problems import from_all_ranks
 
 # Waking from sleep costs more than a small all-reduce, so a rank first polls for about as long as a peer in step takes.
 _POLL_SECONDS = 300e-6
 _MESSAGE_BYTES = 64
+_CLOSE_ON_EXEC = 1  # MFD_CLOEXEC
 _CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
 
 
@@ -138,7 +140,11 @@ def _receive(link: socket.socket) -> tuple[bytes, list[int]]:
 
 
 def _create_memory(links: dict[int, socket.socket], size: int) -> mmap.mmap:
-    with open(os.memfd_create("gen_tests-allreduce"), "r+b") as file:
+    # Through libc, since conda's Pythons lack os.memfd_create.
+    descriptor = processes.libc().memfd_create(b"gen_tests-allreduce", _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise OSError("cannot create the shared memory of the all-reduce")
+    with open(descriptor, "r+b") as file:
         file.truncate(size)
         for link in links.values():
             socket.send_fds(link, [b"memory"], [file.fileno()])

@@ -15,7 +15,7 @@ Values = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Case:
+class Trial:
     dtype: str
     shape: tuple[int, ...]
 
@@ -30,7 +30,7 @@ class Case:
 class Sample:
     """This rank's input, and the exact sum of all ranks' inputs, which each rank derives from `seed` alone."""
 
-    def __init__(self, case: Case, seed: int, rank: int, ranks: int) -> None:
+    def __init__(self, case: Trial, seed: int, rank: int, ranks: int) -> None:
         self.case = case
         self.exact = np.zeros(case.shape)
         magnitude = np.zeros(case.shape, np.float32)
@@ -66,7 +66,7 @@ def describe_difference(got: Values, wanted: Values, allowed: NDArray[Any]) -> s
     )
 
 
-def _random_values(case: Case, random: np.random.Generator) -> NDArray[Any]:
+def _random_values(case: Trial, random: np.random.Generator) -> NDArray[Any]:
     """Values of both signs, as Paddle stores them: for NumPy, bfloat16 is the uint16 high half of a float32."""
     values = (random.random(case.shape, np.float32) - np.float32(0.5)) * np.float32(7)
     if case.dtype == "bfloat16":

@@ -9,18 +9,32 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from gen_tests.frameworks.adapter import Adapter, Blame, Starter
+from gen_tests.frameworks.adapter import Adapter
+from gen_tests.frameworks.starter import Blame, StartCommand, Starter
 from gen_tests.outcome import Outcome
-from gen_tests.resources.devices import Refusal
-from gen_tests.run.protocol import recorder
-from gen_tests.run.protocol.job import Job, JobKind
+from gen_tests.protocol import recorder
+from gen_tests.protocol.job import Job
+from gen_tests.protocol.placement import Refusal
 
 MPIEXEC_VARIABLE = "GEN_TESTS_MPIEXEC"
+
+
+class _Mpiexec(Starter):
+    def command(self, job: Job, hosts: list[str], passed_on: str) -> StartCommand:
+        from gen_tests.frameworks.mpi import mpiexec
+
+        return mpiexec.command(job.env[MPIEXEC_VARIABLE], job, hosts, passed_on)
+
+    def who_ended_the_job(self, logs: list[str], left: list[int]) -> Blame | None:
+        from gen_tests.frameworks.mpi import mpiexec
+
+        return mpiexec.blame(logs, left)
 
 
 class MpiAdapter(Adapter):
     name = "mpi"
     title = "MPI"
+    nicknames = ("mpi4py", "openmpi", "mpich")
     package = "mpi4py.MPI"
     rank_variable = "OMPI_COMM_WORLD_RANK PMI_RANK"
     stale_prefixes = (
@@ -28,12 +42,12 @@ class MpiAdapter(Adapter):
         *("OMPI_COMM_WORLD_", "OMPI_UNIVERSE_SIZE", "OMPI_APP_CTX_", "OMPI_MCA_ess", "OMPI_MCA_orte_"),
     )
     why_alone = f"mpiexec is of another MPI than the test's library; set {MPIEXEC_VARIABLE} to that library's own"
-    has_own_starter = True
+    starter = _Mpiexec()
 
-    def prepare(self, job: Job) -> Job | Refusal:
+    def prepare(self, job: Job, program: str) -> Job | Refusal:
         from gen_tests.frameworks.mpi import installation
 
-        library = installation.library_of(job.words[0], job.env) if job.kind is JobKind.PROGRAM else ""
+        library = installation.library_of(program, job.env) if program else ""
         mpiexec = installation.find_mpiexec(job.env, job.env.get(MPIEXEC_VARIABLE, ""), library)
         if not mpiexec:
             reason = f"needs MPI, and mpiexec is not on PATH; install Open MPI or MPICH, or set {MPIEXEC_VARIABLE}"
@@ -48,11 +62,6 @@ class MpiAdapter(Adapter):
         from gen_tests.frameworks.mpi import installation
 
         return bool(installation.library_of(program, job.env))
-
-    def starter(self, job: Job, hosts: list[str], passed_on: str) -> Starter:
-        from gen_tests.frameworks.mpi import mpiexec
-
-        return mpiexec.starter(job.env[MPIEXEC_VARIABLE], job, hosts, passed_on)
 
     def job_variables(self, job: Job) -> dict[str, str]:
         """A rank of Open MPI that waits spins, unless it is told that others need its core."""
@@ -77,8 +86,3 @@ class MpiAdapter(Adapter):
             return answer
 
         return reporting
-
-    def who_ended_the_job(self, logs: list[str], left: list[int]) -> Blame | None:
-        from gen_tests.frameworks.mpi import mpiexec
-
-        return mpiexec.blame(logs, left)

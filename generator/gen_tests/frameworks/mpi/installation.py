@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gen_tests.errors import InputError
+from gen_tests.base.errors import InputError
 
 # Debian gives each MPI's a name of its own, and lets the plain name lead to one of them.
 _NAMES = ("mpiexec", "mpirun", "mpiexec.openmpi", "mpiexec.mpich")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from gen_tests.errors import InputError
-from gen_tests.frameworks.adapter import Blame, Starter
+from gen_tests.base.errors import InputError
 from gen_tests.frameworks.mpi.installation import Family, release_of
-from gen_tests.run.protocol.job import Job
+from gen_tests.frameworks.starter import Blame, StartCommand
+from gen_tests.protocol.job import Job
 
 # Inside a batch job, mpiexec would spread the ranks over all of its hosts.
 _SCHEDULERS = ("SLURM_", "PBS_", "LSB_", "LSF_", "PE_HOSTFILE", "SGE_ROOT", "HYDRA_HOST_FILE")
@@ -20,7 +20,7 @@ _ABORTS = (
 )
 
 
-def starter(mpiexec: str, job: Job, hosts: list[str], passed_on: str) -> Starter:
+def command(mpiexec: str, job: Job, hosts: list[str], passed_on: str) -> StartCommand:
     release = release_of(mpiexec, job.env)
     words = [mpiexec, "-n", str(job.ranks)]
     env = dict(job.env)
@@ -42,7 +42,7 @@ def starter(mpiexec: str, job: Job, hosts: list[str], passed_on: str) -> Starter
             words += ["-hosts", ",".join(hosts)]
     elif job.nodes > 1:
         raise InputError(f"{mpiexec} is not of Open MPI or MPICH, so it cannot be told which ranks go to which host")
-    return Starter(words, env)
+    return StartCommand(words, env)
 
 
 def blame(logs: list[str], left: list[int]) -> Blame | None:

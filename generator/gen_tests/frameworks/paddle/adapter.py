@@ -11,9 +11,10 @@ from contextlib import AbstractContextManager
 
 from gen_tests.frameworks.adapter import Adapter, Seat
 from gen_tests.frameworks.paddle import build, conventions
-from gen_tests.resources.simulated import COUNT_VARIABLE
-from gen_tests.run.protocol import recorder
-from gen_tests.run.protocol.job import Job
+from gen_tests.frameworks.paddle.simulator import PaddleSimulator
+from gen_tests.frameworks.patching import or_stand_down
+from gen_tests.protocol import recorder, variables
+from gen_tests.protocol.job import Job
 
 _BACKEND = "PADDLE_DISTRI_BACKEND"
 _LOST_PEER = (
@@ -25,10 +26,16 @@ _LOST_PEER = (
 class PaddleAdapter(Adapter):
     name = "paddle"
     title = "Paddle"
-    can_simulate = True
+    nicknames = ("paddlepaddle",)
     package = "paddle"
     rank_variable = "PADDLE_TRAINER_ID"
-    mode_setters = ("paddle.enable_static", "paddle.disable_static", "paddle.seed", "paddle.set_default_dtype")
+    read_natively = ("FLAGS_", "GLOG_")
+    device_queries = (
+        r"is_compiled_with_\w+|\w*device_count|get_device(_capability|_name|_properties)?|get_(all|available)_\w*device\w*"
+        r"|is_b?float16_supported|(get_)?(cuda|cudnn|nccl|xpu_device)_version|version\.(cuda|cudnn|nccl)|supports_bfloat16"
+    )
+    launcher_margin = 10  # in dist_test.sh
+    simulator = PaddleSimulator()
     stale_variables = (
         *("PADDLE_MASTER", "MASTER_ADDR", "MASTER_PORT", "PADDLE_DISTRI_BACKEND", "PADDLE_TRAINER_ID"),
         *("PADDLE_TRAINERS_NUM", "PADDLE_CURRENT_ENDPOINT", "PADDLE_TRAINER_ENDPOINTS", "PADDLE_RANK_IN_NODE"),
@@ -41,6 +48,9 @@ class PaddleAdapter(Adapter):
 
     def why_ranks_stay_on_cpu(self, env: Mapping[str, str]) -> str:
         return f"{_BACKEND} is gloo" if env.get(_BACKEND) == "gloo" else ""
+
+    def module_variables(self, names: list[str]) -> dict[str, str]:
+        return conventions.module_variables(names)
 
     def job_variables(self, job: Job) -> dict[str, str]:
         kind = job.placement.kind
@@ -87,15 +97,17 @@ class PaddleAdapter(Adapter):
             return  # a test's stub, or something else of that name
         from gen_tests.frameworks.paddle import cpu, launchers, recording, rendezvous, simulated
 
-        launchers.install()
-        if COUNT_VARIABLE in os.environ:
+        is_simulated = variables.SIMULATED_GPUS in os.environ
+        with or_stand_down("showing Paddle's launchers the test's own devices"):
+            launchers.install()
+        if is_simulated or is_rank:
             rendezvous.install()
+        if is_simulated:
             simulated.install(recorder.note)
-        elif is_rank:
-            rendezvous.install()
-            if cpu.is_wanted():
-                cpu.apply(recorder.note)
-        recording.install()  # last, so that it sees the user's call and not how a patch carries it out
+        elif is_rank and cpu.is_wanted():
+            cpu.apply(recorder.note)
+        with or_stand_down("the check of Paddle's calls"):
+            recording.install()  # last, so that it sees the user's call and not how a patch carries it out
 
     def after_fork(self) -> None:
         # The one thing that Paddle's import does by rank: only rank 0 logs for hapi.
@@ -110,8 +122,3 @@ class PaddleAdapter(Adapter):
 
     def is_lost_peer(self, error: str) -> bool:
         return re.search(_LOST_PEER, error) is not None
-
-    def missing_on_the_cpu(self, error: str) -> str:
-        from gen_tests.frameworks.paddle.simulated import missing
-
-        return missing.named_in(error)

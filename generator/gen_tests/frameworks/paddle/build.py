@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Mapping
 
-from gen_tests.reading import text_or_blank
+from gen_tests.base.reading import text_or_blank
 from gen_tests.resources.vendors import AMD, NVIDIA, XPU
 
 _VENDOR_BY_VERSION = {"cuda": NVIDIA, "hip": AMD, "xpu": XPU, "xpu_xre": XPU}

@@ -7,7 +7,12 @@ import os
 import sys
 from collections.abc import Iterator
 
-from gen_tests.run.protocol import variables
+from gen_tests.protocol import variables
+
+
+def module_variables(names: list[str]) -> dict[str, str]:
+    is_of_the_old_ir = any(name.removesuffix(".py").endswith("_deprecated") for name in names)
+    return {"FLAGS_enable_pir_api": "0"} if is_of_the_old_ir else {}
 
 
 def shared_helpers(source: str) -> list[str]:

@@ -17,6 +17,7 @@ from typing import Any
 
 from gen_tests.calls.entries import RECV, SEND, Signature
 from gen_tests.calls.recorder import Group, Pending, Recorder
+from gen_tests.frameworks.patching import require
 from gen_tests.frameworks.recording import recorder_for
 
 __tracebackhide__ = True  # pytest leaves these frames out of a failure.
@@ -73,6 +74,7 @@ def install() -> None:
     recorder = recorder_for(paddle)
     if not recorder or not hasattr(core, "create_or_get_global_tcp_store"):  # It needs WITH_DISTRIBUTE.
         return
+    require(paddle, "distributed.collective._group_map", "_C_ops", "base.core.ProcessGroup")
     wrappers = _Wrappers(paddle, recorder)
     core.create_or_get_global_tcp_store = wrappers.rendezvous(core.create_or_get_global_tcp_store)
     for backend in core.ProcessGroup.__subclasses__():
@@ -109,7 +111,7 @@ class _Wrappers:
                 setattr(backend, name, self._recording(getattr(backend, name), operation, parameters))
             if hasattr(backend, on_stream := f"{name}_on_calc_stream"):
                 setattr(backend, on_stream, self._recording(getattr(backend, on_stream), operation, parameters[:1]))
-        if hasattr(backend, "_start_coalescing"):
+        if hasattr(backend, "_start_coalescing") and hasattr(backend, "_end_coalescing"):
             backend._start_coalescing = self._starting_batch(backend._start_coalescing)
             backend._end_coalescing = self._ending_batch(backend._end_coalescing)
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from gen_tests.frameworks import listening
 from gen_tests.frameworks.paddle import cpu
-from gen_tests.run.protocol import variables
+from gen_tests.protocol import variables
 
 
 def install() -> None:

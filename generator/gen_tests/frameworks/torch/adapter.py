@@ -7,14 +7,12 @@ import re
 import sys
 from collections.abc import Mapping
 
+from gen_tests.base.reading import text_or_blank
 from gen_tests.frameworks.adapter import Adapter, Seat
-from gen_tests.reading import text_or_blank
+from gen_tests.frameworks.patching import or_stand_down
+from gen_tests.frameworks.torch.variables import ON_CPU, STORE
+from gen_tests.protocol.job import Job
 from gen_tests.resources.vendors import AMD, NVIDIA
-from gen_tests.run.protocol import variables
-from gen_tests.run.protocol.job import Job
-
-STORE_VARIABLE = f"{variables.PRIVATE_PREFIX}TORCH_STORE"  # the address that we chose for rank 0's store
-ON_CPU_VARIABLE = f"{variables.PRIVATE_PREFIX}TORCH_ON_CPU"
 
 _LOST_PEER = (
     r"Connection closed by peer|gloo/transport/|DistNetworkError|Failed to recv, got 0 bytes"
@@ -25,9 +23,14 @@ _LOST_PEER = (
 class TorchAdapter(Adapter):
     name = "torch"
     title = "PyTorch"
+    nicknames = ("pytorch",)
     package = "torch"
     rank_variable = "RANK"
-    mode_setters = ("torch.manual_seed", "torch.set_default_dtype")
+    read_natively = ("TORCH_", "PYTORCH_", "ATEN_")
+    device_queries = (
+        r"is_(\w+_)?available|is_built|is_\w+_supported|device_count|get_device_(capability|name|properties)"
+        r"|current_accelerator|(nccl|cudnn)\.version|get_arch_list"
+    )
     stale_variables = (
         *("RANK", "LOCAL_RANK", "GROUP_RANK", "ROLE_RANK", "ROLE_NAME", "MASTER_ADDR", "MASTER_PORT"),
         *("WORLD_SIZE", "LOCAL_WORLD_SIZE", "GROUP_WORLD_SIZE", "ROLE_WORLD_SIZE"),
@@ -50,7 +53,7 @@ class TorchAdapter(Adapter):
             return {}
         env = {"TORCH_NCCL_ASYNC_ERROR_HANDLING": job.env.get("TORCH_NCCL_ASYNC_ERROR_HANDLING", "1")}
         if job.placement.is_on_cpu:
-            env[ON_CPU_VARIABLE] = "1"
+            env[ON_CPU] = "1"
         return env
 
     def rank_variables(self, job: Job, seat: Seat) -> dict[str, str]:
@@ -58,7 +61,7 @@ class TorchAdapter(Adapter):
         return {
             "RANK": str(seat.rank),
             # Modules take this for the index of their device.
-            "LOCAL_RANK": "0" if job.placement.shows_ranks_one_device else str(seat.local_rank),
+            "LOCAL_RANK": "0" if job.placement.narrowing_variable else str(seat.local_rank),
             "GROUP_RANK": str(seat.rank // job.ranks_per_host),
             "ROLE_RANK": str(seat.rank),
             "WORLD_SIZE": str(job.ranks),
@@ -71,7 +74,7 @@ class TorchAdapter(Adapter):
             "TORCHELASTIC_MAX_RESTARTS": "0",
             "MASTER_ADDR": address,
             "MASTER_PORT": port,
-            STORE_VARIABLE: seat.endpoints[0],
+            STORE: seat.endpoints[0],
         }
 
     def may_preload(self, job: Job) -> bool:
@@ -84,9 +87,12 @@ class TorchAdapter(Adapter):
             return
         from gen_tests.frameworks.torch import groups, recording, rendezvous
 
-        rendezvous.install()
-        groups.install()
-        recording.install()  # last, so that its records end before rank 0 stays on for the others
+        with or_stand_down("its own rendezvous for PyTorch"):
+            rendezvous.install()
+        with or_stand_down("gloo in place of nccl, and the size of PyTorch's world"):
+            groups.install()
+        with or_stand_down("the check of PyTorch's calls"):
+            recording.install()  # last, so that its records end before rank 0 stays on for the others
 
     def after_fork(self) -> None:
         # Ranks with one seed would start from equal weights, and hide a missing broadcast.

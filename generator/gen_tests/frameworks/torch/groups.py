@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from gen_tests.frameworks.torch.adapter import ON_CPU_VARIABLE
-from gen_tests.run.protocol import recorder
+from gen_tests.frameworks.torch.variables import ON_CPU
+from gen_tests.protocol import recorder
 
 __tracebackhide__ = True  # pytest leaves these frames out of a failure.
 
@@ -54,7 +54,7 @@ def _with_gloo_on_the_cpu(function: Callable[..., Any], position: int) -> Callab
 
 def _available(backend: object) -> object:
     """A backend is a name, or one for each kind of device, as in cpu:gloo,cuda:nccl."""
-    if ON_CPU_VARIABLE not in os.environ or not isinstance(backend, str) or "nccl" not in backend.lower():
+    if ON_CPU not in os.environ or not isinstance(backend, str) or "nccl" not in backend.lower():
         return backend
     recorder.note("gloo in place of nccl")
     return "gloo"

@@ -18,6 +18,7 @@ from weakref import WeakKeyDictionary
 
 from gen_tests.calls.entries import RECV, SEND, Signature
 from gen_tests.calls.recorder import Group, Recorder
+from gen_tests.frameworks.patching import require
 from gen_tests.frameworks.recording import recorder_for
 
 __tracebackhide__ = True  # pytest leaves these frames out of a failure.
@@ -66,6 +67,8 @@ def install() -> None:
     if not recorder or not torch.distributed.is_available():
         return
     c10d = torch.distributed.distributed_c10d
+    require(c10d, "_update_default_pg", "_world.pg_map", "_world.pg_group_ranks", "Work.get_future", "Work.wait")
+    require(c10d.ProcessGroup, "_get_sequence_number_for_group", "_get_backend", "_device_types", "group_name")
     wrappers = _Wrappers(torch, recorder)
     torch.distributed.init_process_group = c10d.init_process_group = wrappers.rendezvous(c10d.init_process_group)
     c10d._update_default_pg = wrappers.following_the_world(c10d._update_default_pg)

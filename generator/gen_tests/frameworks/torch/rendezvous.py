@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gen_tests.frameworks.listening import wait_until_listening
-from gen_tests.frameworks.torch.adapter import STORE_VARIABLE
+from gen_tests.frameworks.torch.variables import STORE
 
 # Until rank 0 ends, a peer that waits for it in a collective does not learn that it waits in vain.
 _LONGEST_STAY = datetime.timedelta(seconds=10)
@@ -37,14 +37,13 @@ _meeting: _Meeting | None = None
 
 def install() -> None:
     module: Any = sys.modules.get("torch.distributed.rendezvous")
-    if hasattr(module, "_create_c10d_store"):
-        module._create_c10d_store = functools.partial(_meet, module._create_c10d_store)
-        atexit.register(_leave)
+    module._create_c10d_store = functools.partial(_meet, module._create_c10d_store)
+    atexit.register(_leave)
 
 
 def _meet(create: Callable[..., Any], host: str, port: int, rank: int, size: int, *more: Any, **named: Any) -> Any:
     global _meeting
-    is_ours = f"{host}:{port}" == os.environ.get(STORE_VARIABLE) and str(size) == os.environ.get("WORLD_SIZE")
+    is_ours = f"{host}:{port}" == os.environ.get(STORE) and str(size) == os.environ.get("WORLD_SIZE")
     if not is_ours or (_meeting and _meeting.pid != os.getpid()):
         return create(host, port, rank, size, *more, **named)
     if not _meeting:

@@ -1,6 +1,7 @@
 import pytest
 
 from gen_tests.frameworks.paddle.simulated import missing, starters
+from gen_tests.frameworks.simulator import LauncherRequest
 
 
 @pytest.mark.parametrize(
@@ -21,13 +22,13 @@ def test_only_what_a_gpu_has_counts_as_missing(error, name):
     assert missing.named_in(error) == name
 
 
-def test_only_a_plain_launch_is_taken_over():
+def test_only_a_request_in_is_taken_over():
     def launch(*words):
-        return starters.plain_launch(["python", "-u", "-m", "paddle.distributed.launch", *words])
+        return starters.request_in(["python", "-u", "-m", "paddle.distributed.launch", *words])
 
-    assert launch("--gpus=0,1", __file__, "--gpus", "5") == starters.Launch(
-        __file__, ["--gpus", "5"], ["0", "1"], "log"
+    assert launch("--gpus=0,1", __file__, "--gpus", "5") == LauncherRequest(
+        __file__, ["--gpus", "5"], ["0", "1"], "log/workerlog."
     )
     assert launch("--nnodes=2", __file__) is None
     assert launch("absent.py") is None
-    assert starters.plain_launch(["python", "train.py", "-m", "paddle.distributed.launch", __file__]) is None
+    assert starters.request_in(["python", "train.py", "-m", "paddle.distributed.launch", __file__]) is None

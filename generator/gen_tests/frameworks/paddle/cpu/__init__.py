@@ -1,9 +1,11 @@
 """Primitives that Paddle lacks on the CPU, so that its real `fleet` layers run there. See docs/simulate.md."""
 
+import importlib
 import os
 import warnings
 from collections.abc import Callable
 
+from gen_tests.frameworks.patching import or_stand_down
 from gen_tests.resources import simulated
 
 __all__ = ["apply", "is_wanted"]
@@ -35,13 +37,10 @@ def apply(note: Callable[[str], None]) -> None:
             f"the CPU patches are tested with Paddle {_TESTED_VERSION}, and this is {paddle.__version__}", stacklevel=2
         )
 
-    from gen_tests.frameworks.paddle.cpu import amp, collectives, device, kernels, point_to_point, rendezvous
-
-    if not simulated.is_on():  # Simulated GPUs give AMP its effect.
-        amp.install(note)
-    device.install()
-    kernels.install()
+    patches: dict[str, list[object]] = {} if simulated.is_on() else {"amp": [note]}  # Simulated GPUs have their own.
+    patches |= {"device": [], "kernels": []}
     if hasattr(paddle.base.core, "ProcessGroupGloo"):  # Absent from builds made with WITH_GLOO=OFF.
-        collectives.install(note)
-        point_to_point.install()
-        rendezvous.install()
+        patches |= {"collectives": [note], "point_to_point": [], "rendezvous": []}
+    for name, arguments in patches.items():
+        with or_stand_down(f"the CPU patches of {name}"):
+            importlib.import_module(f"{__name__}.{name}").install(*arguments)

@@ -6,37 +6,12 @@ import argparse
 import functools
 import importlib
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any, NoReturn
 
+from gen_tests.frameworks.simulator import LauncherRequest
+
 _LAUNCHER = "paddle.distributed.launch"
-
-
-@dataclass(frozen=True)
-class Seat:
-    rank: int
-    world_size: int
-    meeting: str  # the same for ranks that meet
-
-
-def seat_in(env: Mapping[str, str]) -> Seat | None:
-    """None unless a process with these variables is a rank."""
-    rank, world_size = env.get("PADDLE_TRAINER_ID", ""), env.get("PADDLE_TRAINERS_NUM", "")
-    if not (rank.isdigit() and world_size.isdigit() and int(rank) < int(world_size)):
-        return None
-    return Seat(int(rank), int(world_size), env.get("PADDLE_TRAINER_ENDPOINTS", ""))
-
-
-@dataclass(frozen=True)
-class Launch:
-    script: str
-    args: list[str]
-    gpus: list[str]  # one for each rank; none means all that are visible
-    log_dir: str
-
-    def log_file(self, rank: int) -> str:
-        return os.path.join(self.log_dir, f"workerlog.{rank}")
 
 
 class _QuietParser(argparse.ArgumentParser):
@@ -44,7 +19,7 @@ class _QuietParser(argparse.ArgumentParser):
         raise ValueError(message)
 
 
-def plain_launch(command_line: list[str]) -> Launch | None:
+def request_in(command_line: list[str]) -> LauncherRequest | None:
     """What `python -m paddle.distributed.launch` is asked to do. None for any other command, or other options."""
     words = [word for word in command_line[1:] if word != "-u"]
     if words[:2] != ["-m", _LAUNCHER]:
@@ -60,7 +35,8 @@ def plain_launch(command_line: list[str]) -> Launch | None:
         return None
     if not options.script.endswith(".py") or not os.path.isfile(options.script):
         return None
-    return Launch(options.script, options.args, [each for each in options.devices.split(",") if each], options.log_dir)
+    gpus = [each for each in options.devices.split(",") if each]
+    return LauncherRequest(options.script, options.args, gpus, os.path.join(options.log_dir, "workerlog."))
 
 
 def watch_spawn(
@@ -68,10 +44,7 @@ def watch_spawn(
     started: Callable[[dict[str, str], int], None],
     in_child: Callable[[], None],
 ) -> None:
-    """paddle.distributed.spawn sets a rank's variables only once the child is running, so it needs its own watch.
-
-    `prepare` may add to each rank's variables, `started` gets those and its pid, and `in_child` runs once they are set.
-    """
+    """paddle.distributed.spawn sets a rank's variables only once the child is running, so it needs its own watch."""
     spawn: Any = importlib.import_module("paddle.distributed.spawn")
     make_envs, set_env, begin = (
         spawn._get_subprocess_env_list,

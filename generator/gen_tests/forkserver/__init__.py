@@ -1,0 +1,1 @@
+"""All of warm starts, behind `start.start`. See "Warm starts" in docs/architecture.md."""

@@ -1,0 +1,10 @@
+"""What this process is and does, for any code in it to read."""
+
+from __future__ import annotations
+
+# The case whose own function is running, or its setUp or tearDown. Blank in fixtures, which may serve several cases.
+body = ""
+# Whether this is a rank that we started, a fork of one, or a warm parent of such ranks.
+is_rank = False
+# A test may clear its environment.
+env_at_start: dict[str, str] = {}

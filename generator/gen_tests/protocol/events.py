@@ -1,0 +1,208 @@
+"""What a test's processes tell their supervisor. Each event is a line that is appended to one file."""
+
+from __future__ import annotations
+
+import os
+from typing import get_args
+
+from gen_tests.base.files import PathLike
+from gen_tests.base.frozen import dataclass
+from gen_tests.outcome import Outcome
+from gen_tests.protocol import wire
+from gen_tests.protocol.findings import CallsReport
+
+
+@dataclass(frozen=True)
+class RankStarted:
+    why_cold: str  # blank for a warm start
+
+
+@dataclass(frozen=True)
+class PeakMemory:
+    """Of a warm rank that was killed. Its supervisor sees only the stand-in's."""
+
+    size: int
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The cases that this process is about to run, in order. One that never ends is a failure."""
+
+    cases: list[str]
+
+
+@dataclass(frozen=True)
+class CaseStarted:
+    case: str
+
+
+@dataclass(frozen=True)
+class CaseOutcome:
+    """A case may have several, as with subtests, and the worst counts. So may a class or a module that never began."""
+
+    case: str
+    outcome: Outcome
+    text: str = ""
+    seconds: float = 0
+    inner_rank: int | None = None  # the rank that failed first, if a launch() is what failed
+    guard: str = ""  # the place through which a case that passed has left without checking anything
+
+
+@dataclass(frozen=True)
+class CaseEnded:
+    case: str
+
+
+@dataclass(frozen=True)
+class Crashed:
+    """A failure outside any case."""
+
+    during: str
+    text: str
+    inner_rank: int | None = None
+
+
+@dataclass(frozen=True)
+class Unrun:
+    """There should have been cases, and none ran. It counts only if no other process ran any.
+
+    A rank's last word stands, and blank text takes back what it said before.
+    """
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A rank has been through all of its modules."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """A phrase for the closing line."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Launched:
+    """A launch() inside the test has ended."""
+
+    ranks: int
+    device: str
+    leaks: list[str]
+    calls: CallsReport | None = None
+
+
+@dataclass(frozen=True)
+class WorldSeen:
+    """How many ranks a framework sees in this process. 0 says only that the process has imported it."""
+
+    framework: str
+    size: int
+
+
+@dataclass(frozen=True)
+class OwnRankStarted:
+    """A test on simulated GPUs has started a rank itself. Ranks that meet share a folder for their logs and events."""
+
+    folder: str
+    name: str
+    world_size: int
+    rank: int
+    pid: int
+
+
+@dataclass(frozen=True)
+class OwnRankExited:
+    folder: str
+    rank: int
+    status: int
+
+
+@dataclass(frozen=True)
+class OwnRanksEnded:
+    """Ranks that a test on simulated GPUs started itself have ended, and been judged."""
+
+    name: str
+    began: float
+    outcome: Outcome
+    cause: str
+    report: str
+    first_rank: int | None
+
+
+Event = (
+    RankStarted
+    | PeakMemory
+    | Planned
+    | CaseStarted
+    | CaseOutcome
+    | CaseEnded
+    | Crashed
+    | Unrun
+    | Finished
+    | Note
+    | Launched
+    | WorldSeen
+    | OwnRankStarted
+    | OwnRankExited
+    | OwnRanksEnded
+)
+
+
+@dataclass(frozen=True)
+class Recorded:
+    rank: int
+    pid: int
+    time: float
+    event: Event
+
+
+wire.declare(Recorded, *get_args(Event))
+
+
+def file_in(folder: PathLike) -> str:
+    return os.path.join(folder, "events.jsonl")
+
+
+def is_failure(event: Event) -> bool:
+    return isinstance(event, Crashed) or (isinstance(event, CaseOutcome) and event.outcome is Outcome.FAILED)
+
+
+class EventLog:
+    """Reads a job's events while they are being written."""
+
+    def __init__(self, folder: str) -> None:
+        self._path = file_in(folder)
+        self._position = 0
+        self._recorded: list[Recorded] = []
+        self.has_bad_line = self._has_unfinished_line = False
+
+    @property
+    def is_torn(self) -> bool:
+        """Whether an event has been lost. While processes write, the last line may only be on its way."""
+        return self.has_bad_line or self._has_unfinished_line
+
+    def read_new(self) -> list[Recorded]:
+        try:
+            with open(self._path, "rb") as file:
+                file.seek(self._position)
+                data = file.read()
+        except FileNotFoundError:
+            return []
+        whole_lines = data[: data.rfind(b"\n") + 1]
+        self._position += len(whole_lines)
+        self._has_unfinished_line = len(whole_lines) < len(data)
+        new = []
+        for line in whole_lines.splitlines():
+            try:
+                new.append(wire.decode(line, Recorded))
+            except ValueError:
+                self.has_bad_line = True
+        self._recorded += new
+        return new
+
+    def read_all(self) -> list[Recorded]:
+        self.read_new()
+        return list(self._recorded)

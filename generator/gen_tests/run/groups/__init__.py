@@ -1,1 +1,0 @@
-"""Rank groups: the ranks of a job on this host, or on several."""

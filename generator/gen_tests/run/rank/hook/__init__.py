@@ -1,1 +1,0 @@
-"""This folder goes on a test's PYTHONPATH, so it holds nothing but sitecustomize."""

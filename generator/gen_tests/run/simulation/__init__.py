@@ -1,1 +1,0 @@
-"""Inside a test on simulated GPUs: the ranks that it starts itself get what ours get."""

@@ -1,0 +1,1 @@
+"""A class for each kind of job, with all that differs between them."""

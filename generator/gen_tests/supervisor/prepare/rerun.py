@@ -1,0 +1,18 @@
+"""The command with which a user runs one test again."""
+
+from __future__ import annotations
+
+import os
+import shlex
+
+from gen_tests.protocol import variables
+
+# A failure may well not come back without these.
+_SETTINGS = ("GEN_TESTS_DEVICE", "GEN_TESTS_CHECK_CALLS", "GEN_TESTS_CPU_PATCHES", "GEN_TESTS_TIMEOUT_SCALE")
+
+
+def command(build: str, test_id: str) -> str:
+    """For a POSIX shell."""
+    settings = [f"{name}={shlex.quote(os.environ[name])}" for name in _SETTINGS if os.environ.get(name)]
+    place = [] if variables.BUILD_IS_DEFAULT in os.environ else ["--build", build]
+    return " ".join([*settings, shlex.join(["gen-tests", "run", test_id, *place])])

@@ -1,0 +1,103 @@
+"""The stack of every process of a job."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+
+from gen_tests.base import processes
+from gen_tests.base.installation import PACKAGE_FOLDER
+from gen_tests.base.reading import text_or_blank
+from gen_tests.buildtree.result import Stack
+from gen_tests.supervisor import native_stacks
+
+_SECONDS_TO_ANSWER = 0.7
+_RANK_FOLDER = os.path.join(PACKAGE_FOLDER, "rank")
+_FIRST_FRAME_OF_A_RANK = os.path.join(_RANK_FOLDER, "main.py")
+_TEST_RUNNERS = (_RANK_FOLDER, *(f"{os.sep}{name}{os.sep}" for name in ("unittest", "_pytest", "pluggy")))
+
+
+def collect(
+    everyone: list[psutil.Process], live_folder: str, rank_by_pid: dict[int, int], native_seconds: float
+) -> list[Stack]:
+    """A Python that has loaded our hook offers a file named by its pid, whose first line is its rank."""
+    everyone = [process for process in everyone if not processes.is_ours(process)]
+    files = {process: os.path.join(live_folder, str(process.pid)) for process in everyone}
+    offers = {process: text for process in everyone if (text := text_or_blank(files[process]))}
+    dumps = _ask(offers, files)
+    compiled = [process.pid for process in everyone if process not in offers]
+    native = native_stacks.of(compiled, native_seconds) if native_seconds else {}
+    found = []
+    for process in everyone:
+        command = processes.command_line(process)
+        text = native.get(process.pid) or _without_our_frames(dumps.get(process, ""))
+        if not text and "python" in os.path.basename(command.split(" ")[0]):
+            text = _from_outside(process)
+        rank = _rank_of(process, offers.get(process, "").partition("\n")[0], rank_by_pid)
+        found.append(Stack(rank, _title(process, command, rank, rank_by_pid), text))
+    return sorted(found, key=lambda stack: stack.rank or 0)
+
+
+def _ask(offers: dict[psutil.Process, str], files: dict[psutil.Process, str]) -> dict[psutil.Process, str]:
+    for process in offers:
+        with contextlib.suppress(psutil.Error):
+            process.resume()
+            process.send_signal(signal.SIGURG)
+    # A signal handler cannot say that it is done, so we wait until every file has grown and then stays as it is.
+    give_up, texts = time.monotonic() + _SECONDS_TO_ANSWER, offers
+    while offers and time.monotonic() < give_up:
+        time.sleep(0.03)
+        earlier, texts = texts, {process: text_or_blank(files[process]) for process in offers}
+        if texts == earlier and all(texts[process] != offers[process] for process in offers):
+            break
+    return {process: texts[process][len(offer) :] for process, offer in offers.items()}
+
+
+def _rank_of(process: psutil.Process, offered: str, rank_by_pid: dict[int, int]) -> int | None:
+    with contextlib.suppress(psutil.Error):
+        for ancestor in (process, *process.parents()):
+            if ancestor.pid in rank_by_pid:
+                return rank_by_pid[ancestor.pid]
+    return int(offered) if offered.isdigit() else None
+
+
+def _title(process: psutil.Process, command: str, rank: int | None, rank_by_pid: dict[int, int]) -> str:
+    title = f"pid {process.pid}"
+    if not processes.runs_our_module(command):  # a fork still has the command line of our process
+        title += f": {command[:200]}"
+    if rank is None:
+        return title
+    if rank_by_pid and process.pid not in rank_by_pid:
+        return f"below rank {rank}, {title}"
+    return f"rank {rank}, {title}"
+
+
+def _without_our_frames(dump: str) -> str:
+    """Cuts each thread where the test runner's frames begin: a forked rank has all of ours below its own."""
+    threads = []
+    for thread in dump.strip().split("\n\n"):
+        lines = thread.splitlines()
+        end = next((number for number, line in enumerate(lines) if _FIRST_FRAME_OF_A_RANK in line), len(lines))
+        while end > 2 and any(runner in lines[end - 1] for runner in _TEST_RUNNERS):
+            end -= 1
+        threads.append("\n".join(lines[: max(end, 2)]))
+    return "\n".join(threads)
+
+
+def _from_outside(process: psutil.Process) -> str:
+    """For a Python that never loaded our hook, such as one started with -S."""
+    spy = shutil.which("py-spy") or shutil.which("py-spy", path=os.path.dirname(sys.executable))
+    if spy:
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            command = [spy, "dump", "--nonblocking", "--pid", str(process.pid)]
+            dump = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=1).stdout
+            if "Thread " in dump:
+                return dump[dump.index("Thread ") :].strip()
+    return "no stack: it runs without gen_tests' PYTHONPATH. py-spy, if installed and allowed to, reads it from outside"

@@ -1,0 +1,190 @@
+"""Who shares a parent, and what becomes of the parents."""
+
+import os
+import signal
+import socket
+import types
+from pathlib import Path
+
+import psutil
+import pytest
+
+from gen_tests.forkserver import channel, circumstances, pool, pool_address
+from support import wait_until
+
+WAITS = """
+    subprocess.Popen(["sleep", "987"], start_new_session=True)
+    open(f"{MARK}/ready{os.environ['GEN_TESTS_RANK']}", "w").write(os.environ["_GEN_TESTS_POOL"])
+    while not os.path.exists(MARK + "/go"): time.sleep(0.05)
+"""
+
+
+def starts(outcomes):
+    assert {each.status for each in outcomes.values()} == {"Passed"}, outcomes
+    found = ["warm" if "warm rank" in each.output else "cold" for each in outcomes.values()]
+    assert all(f"; {start} start" in each.output for start, each in zip(found, outcomes.values(), strict=True))
+    return found
+
+
+def wait_for_ranks(suite):
+    files = [suite.folder / f"ready{rank}" for rank in (0, 1)]
+    wait_until(lambda: all(file.exists() and file.read_text() for file in files))
+    return files[0].read_text()
+
+
+def test_ports_devices_and_matrix_values_split_no_parent(suite):
+    suite.project.write("name,ranks,num_port,matrix\ntest_a,2,3,n=1|2|3|4|5|6", test_a=suite.module())
+    (suite.folder / "site/paddle/version").mkdir()
+    (suite.folder / "site/paddle/version/__init__.py").write_text("cuda_version = 'False'")
+    assert starts(suite.ctest("-j4", GEN_TESTS_GPUS="0,1,2,3")) == ["warm"] * 6
+    assert suite.imports == 2
+
+
+def test_any_other_variable_does(suite):
+    modules = {f"test_{n}": suite.module(f"assert paddle.FLAG == '{n % 2}'") for n in range(4)}
+    suite.project.write("name,envs\n" + "".join(f"test_{n},FLAGS_x={n % 2}\n" for n in range(4)), **modules)
+    assert starts(suite.ctest()) == ["warm"] * 4 and suite.imports == 2
+
+
+def test_a_launch_shares_the_parents_of_the_run(suite):
+    caller = "from gen_tests.testing import launch\ndef test_it(): launch('script.py'); launch('script.py', 3)"
+    suite.project.write("name,matrix\ntest_a,n=1|2", test_a=caller, script="import paddle")
+    assert {each.status for each in suite.ctest().values()} == {"Passed"} and suite.imports == 2
+
+
+def test_a_framework_that_changes_is_imported_anew(suite):
+    changes = suite.module("open(paddle.__file__, 'a').write('VERSION = 2')")
+    suite.project.write("name\ntest_a\ntest_b", test_a=changes, test_b=suite.module("assert paddle.VERSION == 2"))
+    assert starts(suite.ctest()) == ["warm", "cold"]
+
+
+@pytest.mark.parametrize(
+    ("at_import", "why"),
+    [
+        ("import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()", "a second thread"),
+        ("import tempfile; held.append(tempfile.NamedTemporaryFile())", "leaves a temporary file"),
+        ("'forkserver.parent' in sys.orig_argv[2] and os.abort()", "a fault in gen_tests itself"),
+        ("'forkserver.parent' in sys.orig_argv[2] and 1 / 0", "raised ZeroDivisionError in the warm parent"),
+        ("'forkserver.parent' in sys.orig_argv[2] and delattr(os, 'listdir')", "a fault in gen_tests itself"),
+    ],
+)
+def test_a_parent_in_doubt_is_not_used_nor_tried_twice(suite, at_import, why):
+    suite.project.write("name,matrix\ntest_a,n=1|2|3", test_a=suite.module())
+    outcomes = suite.ctest(AT_IMPORT=at_import)
+    assert starts(outcomes) == ["cold"] * 3 and suite.imports == 4
+    assert all(why in each.output for each in outcomes.values())
+
+
+def test_the_number_of_parents_is_bounded(suite):
+    body = """
+        import psutil
+        for above in psutil.Process().parents():
+            if above.name() == "gen_tests:pool": print("parents", len(above.children()))
+    """
+    rows = range(pool.MOST_PARENTS + 3)
+    modules = {f"test_{n}": suite.module(body) for n in rows}
+    suite.project.write("name,envs\n" + "".join(f"test_{n},FLAGS_x={n}\n" for n in rows), **modules)
+    outcomes = suite.ctest()
+    counts = [
+        int(each.output.split("parents ")[1].split()[0]) for each in outcomes.values() if "parents" in each.output
+    ]
+    assert starts(outcomes) and counts[0] == 1 and max(counts) <= pool.MOST_PARENTS + 1  # one may be on its way out
+
+
+def test_an_idle_parent_ends(suite, monkeypatch):
+    now = [0]
+    monkeypatch.setattr(pool, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(pool.processes, "reap", lambda *_: None)  # the children of this process are pytest's
+    parents = pool._Pool("secret", os.urandom(3).hex())
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        channel.send(ours, want("secret", {"PYTHONPATH": str(suite.folder / "site"), **suite.project.mark}))
+        parents.answer(theirs)
+        wait_until(lambda: suite.named("warm"))
+        (parent,) = suite.named("warm")
+        folder = parent.environ()["TMPDIR"]
+    now[0] = pool.SECONDS_IDLE - 1
+    parents.tidy()
+    assert parents._parents
+    now[0] = pool.SECONDS_IDLE + 1
+    parents.tidy()
+    assert parent.wait(30) == 0
+    os.rmdir(folder)
+
+
+def want(secret, env):
+    return channel.Want(secret, circumstances.of_this_process(), channel.ParentKey("", False, False, env, 0))
+
+
+def is_answered(address_of, secret, env):
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(pool_address.of(address_of))
+        try:
+            channel.send(connection, want(secret, env))
+            channel.receive(connection, channel.Agreed)
+        except ConnectionError:
+            return False
+    return True
+
+
+@pytest.mark.parametrize(("victim", "why"), [("pool", "did not answer"), ("warm", "its warm parent was stopped")])
+def test_one_that_is_stopped_holds_up_no_test_and_does_not_stay(suite, victim, why):
+    stops = f"""
+        import psutil
+        next(each for each in psutil.Process().parents() if each.name() == "gen_tests:{victim}").suspend()
+    """
+    suite.project.write("name,timeout\ntest_a,30\ntest_b,30", test_a=suite.module(stops), test_b=suite.module())
+    outcomes = suite.ctest()
+    assert starts(outcomes) == ["warm", "cold"] and why in outcomes["test_b"].output
+    wait_until(lambda: not suite.project.processes_with_warm_parents(), 10)
+
+
+def test_only_this_run_and_this_user_are_served(suite, monkeypatch):
+    suite.project.write("name,ranks\ntest_a,2", test_a=suite.module(WAITS)).configure()
+    with suite.started():
+        secret = wait_for_ranks(suite)
+        env = {"PYTHONPATH": str(suite.folder / "site"), **suite.project.mark}
+        assert is_answered(secret, secret, env)
+        assert not is_answered(secret, secret[:12] + "0" * 20, env)
+        if os.geteuid() != 0:
+            pytest.skip("only root can ask as another user")
+        ours = circumstances.of_this_process()
+        monkeypatch.setattr(circumstances, "of_this_process", lambda: ours)
+        os.seteuid(65534)
+        try:
+            assert not is_answered(secret, secret, env)
+        finally:
+            os.seteuid(0)
+
+
+@pytest.mark.parametrize("victim", ["warm", "pool"])
+def test_the_death_of_a_parent_fails_no_test(suite, victim):
+    suite.project.write("name,ranks,matrix\ntest_a,2,n=1|2", test_a=suite.module(WAITS)).configure()
+    with suite.started("-V") as ctest:
+        wait_for_ranks(suite)
+        for process in suite.named(victim):
+            process.kill()
+        (suite.folder / "go").touch()
+        output = ctest.communicate()[0]
+    assert ctest.returncode == 0 and output.count("sleep 987") == 4, output
+    wait_until(lambda: not suite.project.processes_with_warm_parents(), 5)
+
+
+@pytest.mark.parametrize("victim", ["ctest", "the test and all below it"])
+def test_nothing_survives_a_kill(suite, victim):
+    body = WAITS + "\n    signal.signal(signal.SIGTERM, signal.SIG_IGN)"
+    suite.project.write("name,ranks\ntest_a,2", test_a=suite.module(body)).configure()
+    with suite.started() as ctest:
+        wait_for_ranks(suite)
+        assert len(suite.named("reap")) == 2
+        everyone = suite.project.processes_with_warm_parents()
+        folders = {each.environ().get("TMPDIR", "") for each in everyone}
+        victims = [psutil.Process(ctest.pid)]
+        if victim != "ctest":
+            victims = victims[0].children(recursive=True)
+        for number in (signal.SIGSTOP, signal.SIGKILL):  # as CTest does
+            for process in victims:
+                process.send_signal(number)
+        wait_until(lambda: not suite.project.processes_with_warm_parents(), 5)
+    ours = [folder for folder in folders if "/gt-" in folder]
+    assert ours and not any(Path(ours[0]).parent.glob(Path(ours[0]).name[:10] + "*"))

@@ -1,0 +1,264 @@
+"""Which cases checked nothing. A sample marks the guard that must be named with `# guard`."""
+
+import cProfile
+import random
+import sys
+import textwrap
+
+import pytest
+
+from gen_tests.rank.guards.watcher import Watcher
+
+PRELUDE = """
+import functools, json, logging, math, os, sys, unittest
+from http import HTTPStatus
+from unittest import mock
+import numpy as np
+import product, shared_checks
+from product import WORLD_SIZE
+paddle = mock.Mock()
+LOG = logging.getLogger(__name__)
+HAS_CARDS, ERRORS, TOTAL = False, [], sum([1, 2])
+CARDS = product.device_count()
+try:
+    import not_installed as optional
+except ImportError:
+    optional = None
+def cuda(): return product.is_compiled_with_cuda()
+def count(): return product.device_count()
+def train():
+    steps = 500 if cuda() else 50
+    return sum(json.loads("1") for _ in range(steps))
+def checked():
+    assert 1 == 1
+def on_cards(*arguments):
+    assert count() == 2
+def needs_cuda(function):
+    @functools.wraps(function)
+    def wrapper(self):
+        if cuda():  # decorator
+            function(self)
+    return wrapper
+class T(unittest.TestCase):
+    def setUp(self):
+        self.cards = count()
+        self.loss = train()
+    def explain(self, value):
+        self.fail(value)
+    def verify(self, status):
+        if status != HTTPStatus.OK:
+            self.explain(status)
+"""
+BESIDE = {
+    "product.py": "def close(handle=None):\n    if handle is None:\n        return\n    handle.close()\n"
+    "def device_count(): return 0\ndef is_compiled_with_cuda(): return False\n"
+    "WORLD_SIZE, HAS_NCCL = 1, False\n"
+    "def synchronize():\n    if not device_count():\n        return\n    close()\n",
+    "shared_checks.py": "import product\ndef compare(cards=2):\n    if product.device_count() < cards:\n"
+    "        return\n    assert cards == 8\n",
+}
+IDLE = {
+    "logs with a call": "if count() < 2:  # guard\n    LOG.warning(f'has {count()}')\n    return\non_cards()",
+    "set-up first": "data = np.arange(6.0).reshape(2, 3)\nif cuda():  # guard\n    assert data.sum() == 15",
+    "set-up in it": "if not cuda():  # guard\n    why = json.dumps({})\n    print(why)\n    return\non_cards()",
+    "set-up between": "if cuda():\n    on_cards()\ndata = json.dumps({})\nif count():  # guard\n    on_cards(data)",
+    "variable": "if os.environ.get('CARDS', '').lower() == 'yes':  # guard\n    on_cards()",
+    "variable is there": "if 'CARDS' not in os.environ:  # guard\n    return\non_cards()",
+    "own flag": "if HAS_CARDS:  # guard\n    on_cards()",
+    "another module's flag": "if product.HAS_NCCL:  # guard\n    on_cards()",
+    "imported constant": "if WORLD_SIZE < 2:  # guard\n    return\non_cards()",
+    "answer at the top": "if CARDS < 2:  # guard\n    return\non_cards()",
+    "answer from setUp": "if self.cards < 2:  # guard\n    return\non_cards()",
+    "optional module": "if optional is None:  # guard\n    return\non_cards()",
+    "import in the case": "try:\n    import not_installed as extra\nexcept ImportError:\n    extra = None\n"
+    "if extra is None:  # guard\n    return\non_cards()",
+    "smoke test on a GPU": "if cuda():  # guard\n    loss = train()",
+    "in a with": "with self.subTest():\n    if cuda():  # guard\n        on_cards()",
+    "helper, after set-up": "def run(data):\n    if cuda():  # guard\n        on_cards(data)\n"
+    "data = np.ones(2)\nrun(data)",
+    "whole body": "if cuda():  # guard\n    self.assertEqual(1, 2)",
+    "bare assert": "if cuda():  # guard\n    assert 1 == 2",
+    "one line": "if not cuda(): return  # guard\non_cards()",
+    "early return": "'''Doc.'''\nimport decimal\nif not cuda():  # guard\n    return\non_cards()",
+    "long condition": "if (  # guard\n    cuda()\n    and count() > 1\n):\n    on_cards()",
+    "no call in the condition": "if sys.platform == 'plan9':  # guard\n    on_cards()",
+    "says so": "if not cuda():  # guard\n    print('no GPU')\n    logging.info('none')\n    return\non_cards()",
+    "else says so": "if cuda():  # guard\n    on_cards()\nelse:\n    print('no GPU')",
+    "stored answer": "cards = count()\nif cards < 2:  # guard\n    return\non_cards(cards)",
+    "settings first": "self.mode = 'nccl'\nsizes = [1, 2]\nif cuda():  # guard\n    on_cards(sizes)",
+    "modes first": "import random\nrandom.seed(1)\npaddle.enable_static()\nif cuda():  # guard\n    on_cards()",
+    "two guards": "if cuda():\n    on_cards()\nif count():  # guard\n    on_cards()",
+    "nested": "kind = 'gpu'\nif kind == 'gpu':\n    if not cuda():  # guard\n        return\n"
+    "elif not count():\n    return\non_cards()",
+    "in a loop": "for size in (1, 2):\n    if cuda():  # guard\n        on_cards(size)",
+    "continue": "for size in range(2):\n    if not cuda():  # guard\n        continue\n    on_cards(size)",
+    "missing module": "try:  # guard\n    import not_installed\nexcept ImportError:\n    return\non_cards()",
+    "helper, twice": "def run(path):\n    if cuda():  # guard\n        on_cards(path)\n"
+    "run(os.path.abspath('a.py'))\nrun(\n    'b.py',\n)",
+}
+BUSY = {
+    "empty": "pass",
+    "a status": "status = os.system('true')\nif status != 0:\n    print('failed')\n    self.assertEqual(status, 0)",
+    "a total": "total = sum([1, 2])\nif total != 3:\n    self.explain(total)",
+    "a total beside a constant": "total = sum([1, 2])\nif total > math.pi:\n    self.explain(total)",
+    "a total from the top": "if TOTAL != 3:\n    self.explain(TOTAL)",
+    "a result from setUp": "if self.loss < 0:\n    self.explain(self.loss)",
+    "a list that was filled": "if ERRORS:\n    self.explain(ERRORS)",
+    "a result in a helper": "status = int('200')\nself.verify(status)",
+    "a result beside a query": "loss = train()\nif loss < 0 and cuda():\n    self.explain(loss)",
+    "a call in the condition": "if json.loads('0'):\n    self.explain(0)",
+    "a check before the guard": "loss = train()\nif loss < 0:\n    self.explain(loss)\nif cuda():\n    on_cards()",
+    "set-up that asserts": "nothing = checked()\nif cuda():\n    on_cards()",
+    "a smoke test after it": "if cuda():\n    on_cards()\nloss = train()",
+    "a smoke test on either": "if cuda():\n    loss = train()\nelse:\n    loss = train()",
+    "an expected error": "with self.assertRaises(ValueError):\n    n = int('x')\nif cuda():\n    on_cards()",
+    "the product asks": "product.synchronize()",
+    "smoke": "json.dumps({})",
+    "more on a GPU": "json.dumps({})\nif cuda():\n    on_cards()",
+    "silent assert first": "assert 1 == 1\nif cuda():\n    on_cards()",
+    "silent assert in a branch": "if not cuda():\n    assert 1 == 1\nif cuda():\n    on_cards()",
+    "silent assert in else": "if cuda():\n    on_cards()\nelse:\n    assert 1 == 1",
+    "guard is passed": "if not cuda():\n    assert 1 == 1",
+    "guard is passed, on one line": "if not cuda(): assert 1 == 1",
+    "call on the guard's line": "if not cuda(): json.dumps({})",
+    "native call on the guard's line": "if not cuda(): len([])",
+    "work afterwards": "if cuda():\n    on_cards()\nassert 1 == 1",
+    "a type is called": "frozenset([1])\nif cuda():\n    on_cards()",
+    "check by fail": "if count() != 0:\n    self.fail('wrong')",
+    "check by raise": "if count() != 0:\n    print(count())\n    raise ValueError",
+    "check by return": "if count() == 0:\n    return\nself.fail('wrong')",
+    "check in a loop": "for size in (1, 2):\n    if size < 0:\n        assert False",
+    "check in the condition": "if self.assertEqual(1, 1):\n    on_cards()",
+    "check of the thing examined": "odd = hasattr(T, 'extra')\nif odd:\n    assert T.extra is None",
+    "only a skip is avoided": "if cuda():\n    self.skipTest('CPU only')",
+    "the product returns early": "product.close()",
+    "long work is stored": "loss = train()\nif loss < 0:\n    on_cards()",
+    "an object is made": "decoder = json.JSONDecoder()\nif not decoder.strict:\n    on_cards()",
+    "work in an argument": "def run(value):\n    if cuda():\n        on_cards()\nrun(json.dumps({}))",
+    "helper, then work": "shared_checks.compare()\njson.dumps({})",
+    "in a while": "while True:\n    if not cuda():\n        return\n    on_cards()",
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("watched")
+    for name, text in BESIDE.items():
+        (folder / name).write_text(text)
+    sys.path.insert(0, str(folder))
+    yield folder
+    sys.path.remove(str(folder))
+    for name in BESIDE:
+        sys.modules.pop(name.removesuffix(".py"), None)
+
+
+@pytest.fixture
+def guard_of(folder, request):
+    def watch(body, decorator=""):
+        path = folder / f"sample{abs(hash(request.node.name))}.py"
+        path.write_text(f"{PRELUDE}    {decorator}\n    def test(self, *mocks):\n{textwrap.indent(body, ' ' * 8)}\n")
+        exec(compile(path.read_text(), str(path), "exec"), names := {"__name__": "sample"})
+        case = names["T"]("test")
+        case.setUp()
+        method = case.test
+        watcher = Watcher(method)
+        with watcher:
+            method()
+        if watcher.guard:
+            name, line = watcher.guard.split(":")
+            return (folder / name).read_text().splitlines()[int(line) - 1].strip()
+
+    return watch
+
+
+@pytest.mark.parametrize("name", IDLE)
+def test_checked_nothing(guard_of, name):
+    assert guard_of(IDLE[name]).endswith("# guard")
+
+
+@pytest.mark.parametrize("name", BUSY)
+def test_did_something(guard_of, name):
+    assert guard_of(BUSY[name]) is None
+
+
+def test_a_helper_in_another_module(guard_of):
+    assert guard_of("shared_checks.compare()") == "if product.device_count() < cards:"
+
+
+def test_a_guard_in_a_decorator(guard_of):
+    assert guard_of("on_cards()", "@needs_cuda").endswith("# decorator")
+
+
+def test_under_a_mock_of_open(guard_of):
+    assert guard_of(IDLE["whole body"], "@mock.patch('builtins.open')").endswith("# guard")
+
+
+def test_the_watching_stops_at_the_first_work(guard_of):
+    assert guard_of("json.dumps({})\nassert sys.getprofile() is None") is None
+
+
+def test_a_debugger_still_sees_every_line(guard_of):
+    lines, before = [], sys.gettrace()
+
+    def trace(frame, event, argument):
+        if frame.f_code.co_name == "test" and event == "line":
+            lines.append(frame.f_lineno)
+        return trace
+
+    sys.settrace(trace)
+    try:
+        assert guard_of(IDLE["stored answer"]).endswith("# guard") and sys.gettrace() is trace
+    finally:
+        sys.settrace(before)
+    assert [line - lines[0] for line in lines] == [0, 1, 2]
+
+
+def test_a_profiler_keeps_its_place(guard_of):
+    with cProfile.Profile() as profile:
+        guard_of(IDLE["whole body"])
+    assert any(getattr(entry.code, "co_name", "") == "cuda" for entry in profile.getstats())
+
+
+# Each bit of work leaves a mark, one of them without a call that the watcher could hear.
+WORK = ("marks.append(1)", "mark(marks)", "marks += [1]", "assert marks.append(1) is None")
+SIMPLE = (*WORK, "pass", "return", "return", "print(end='')", "n = 1")
+CONDITIONS = ("cuda()", "cuda()", "not cuda()", "marks is None", "marks is not None", "n == 0", "n == 1")
+COMPOUND = (
+    "if {condition}:\n{block}",
+    "if {condition}:\n{block}",
+    "if {condition}: {simple}",
+    "if {condition}:\n{block}\nelse:\n{other}",
+    "for n in range(2):\n{block}",
+    "for n in range(2):\n    if {condition}:\n        continue\n{block}",
+)
+
+
+def generated_block(chance, depth):
+    lines = []
+    for _ in range(chance.randint(1, 2)):
+        if depth and chance.random() < 0.75:
+            parts = {"condition": chance.choice(CONDITIONS), "simple": chance.choice(SIMPLE)}
+            parts |= {name: generated_block(chance, depth - 1) for name in ("block", "other")}
+            lines.append(chance.choice(COMPOUND).format(**parts))
+        else:
+            lines.append(chance.choice(SIMPLE))
+    return textwrap.indent("\n".join(lines), "    ")
+
+
+def test_a_generated_case_that_did_anything_is_never_skipped(tmp_path):
+    chance = random.Random(0)
+    sources = [f"def test{index}(marks, n=0):\n{generated_block(chance, 1 + index % 3)}\n" for index in range(900)]
+    path = tmp_path / "generated.py"
+    path.write_text(
+        "import os\ndef cuda(): return 'CARDS' in os.environ\ndef mark(marks): marks.append(1)\n" + "".join(sources)
+    )
+    exec(compile(path.read_text(), str(path), "exec"), functions := {})
+    skipped = 0
+    for index, source in enumerate(sources):
+        function, marks = functions[f"test{index}"], []
+        watcher = Watcher(function)
+        with watcher:
+            function(marks)
+        assert not (marks and watcher.guard), source
+        skipped += bool(watcher.guard)
+    assert skipped > 50

@@ -1,0 +1,128 @@
+"""The judge, as the pure function that it is."""
+
+import pytest
+
+from gen_tests.frameworks.registry import adapter_for
+from gen_tests.outcome import Outcome
+from gen_tests.protocol.events import (
+    CaseEnded,
+    CaseOutcome,
+    CaseStarted,
+    Crashed,
+    Finished,
+    Launched,
+    Note,
+    Planned,
+    Recorded,
+    Unrun,
+)
+from gen_tests.protocol.job import Job, JobKind
+from gen_tests.protocol.messages import CutShort, Exited
+from gen_tests.supervisor.evidence import Evidence
+from gen_tests.supervisor.judge import judge
+from gen_tests.supervisor.wording import cause_in
+
+MODULES, SCRIPT, LAUNCHER = JobKind.MODULES, JobKind.SCRIPT, JobKind.LAUNCHER
+PASSED, FAILED, SKIPPED = Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED
+LOST_PEER = "RuntimeError: [gloo/transport/tcp/pair.cc:598] Connection closed by peer [127.0.0.1]:1"
+
+
+def case(name, outcome=PASSED, text=""):
+    return [CaseStarted(name), CaseOutcome(name, outcome, text), CaseEnded(name)]
+
+
+def judged(kind, *ranks, cut_short=None, last_output=""):
+    """Each rank is its events and then its exit status, or None if it is still running. Lower ranks are earlier."""
+    job = Job(name="test", kind=kind, words=["test"], ranks=len(ranks) if len(ranks) > 1 else 0)
+    recorded, exits = [], []
+    for rank, (*events, status) in enumerate(ranks):
+        recorded += [Recorded(rank, 100 + rank, rank + step / 100, event) for step, event in enumerate(events)]
+        if status is not None:
+            exits.append(Exited(rank, status, rank + 0.9))
+    evidence = Evidence(recorded=recorded, exits=exits, cut_short=cut_short, last_output={0: last_output})
+    return judge(job, evidence, adapter_for("paddle").is_lost_peer)
+
+
+@pytest.mark.parametrize(
+    ("kind", "rank", "outcome", "cause"),
+    [
+        (MODULES, [Planned(["a"]), *case("a"), Finished(), 0], PASSED, ""),
+        (MODULES, [*case("a"), *case("b", SKIPPED), Finished(), 0], PASSED, ""),
+        (MODULES, [*case("a", SKIPPED, "no disk"), Finished(), 0], SKIPPED, "no disk"),
+        (MODULES, [*case("a", FAILED, "KeyError: 1"), Finished(), 1], FAILED, "failed in a: KeyError: 1"),
+        (MODULES, [Crashed("the import", "ImportError: x"), 1], FAILED, "failed in the import: ImportError: x"),
+        (MODULES, [*case("a"), 0], FAILED, "the process exited with status 0 before its tests had finished"),
+        (MODULES, [*case("a"), Finished(), 3], FAILED, "the process exited with status 3"),
+        (MODULES, [*case("a"), Finished(), -11], FAILED, "the process was killed by SIGSEGV"),
+        (MODULES, [Finished(), 0], FAILED, "no tests were found in test"),
+        (SCRIPT, [0], PASSED, ""),
+        (SCRIPT, [77], SKIPPED, "it exited with status 77"),
+        (SCRIPT, [Unrun("none ran"), 0], SKIPPED, "none ran"),
+        (SCRIPT, [Planned(["a", "b"]), *case("a"), 0], FAILED, "the process exited with status 0, and b never ran"),
+        (SCRIPT, [Planned(["a"]), 77], FAILED, "the process exited with status 77, and a never ran"),
+        (LAUNCHER, [Unrun("none ran"), 0], FAILED, "none ran"),
+        (LAUNCHER, [Unrun("none ran"), *case("a"), 0], PASSED, ""),
+        (LAUNCHER, [*case("a", FAILED, "lost"), 0], FAILED, "failed in a: lost"),
+        (LAUNCHER, [*case("a")[:2], 0], FAILED, "the launcher exited with status 0 during a"),
+    ],
+)
+def test_one_process(kind, rank, outcome, cause):
+    result = judged(kind, rank)
+    assert (result.status, result.cause) == (outcome, cause)
+
+
+def test_a_case_has_its_worst_outcome_on_any_rank():
+    result = judged(SCRIPT, [*case("a"), *case("b", SKIPPED), 0], [*case("a", FAILED), *case("b"), 1])
+    assert [(each.id, each.status) for each in result.cases] == [("a", FAILED), ("b", PASSED)]
+
+
+def test_a_rank_that_leaves_before_its_cases_fails():
+    result = judged(SCRIPT, [*case("a"), 0], [0])
+    assert (result.status, result.first_rank) == (FAILED, 1)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "first_rank"),
+    [
+        (LOST_PEER, 1),
+        ("ConnectionRefusedError: [Errno 111] Connection refused", 0),
+        ("BrokenPipeError: [Errno 32] Broken pipe", 0),
+        (f"{LOST_PEER}\n\nDuring handling of the above exception:\n\nKeyError: 'mine'", 0),
+    ],
+)
+def test_only_a_lost_peer_gives_way_to_a_later_failure(earlier, first_rank):
+    result = judged(SCRIPT, [*case("a", FAILED, earlier), 1], [*case("a", FAILED, "KeyError: 2"), 1])
+    assert result.first_rank == first_rank
+
+
+def test_a_timeout_names_the_cases_that_were_running():
+    result = judged(MODULES, [CaseStarted("a"), None], cut_short=CutShort(Outcome.TIMED_OUT, "timed out"))
+    assert (result.status, result.cause, result.failed) == (Outcome.TIMED_OUT, "timed out, in a", 1)
+
+
+def test_a_launch_adds_its_ranks_leaks_and_notes():
+    result = judged(MODULES, [Launched(4, "cpu", ["sleep leaked"]), Note("rounded"), *case("a"), Finished(), 0])
+    assert (result.ranks, result.leaks, result.notes) == (4, ["sleep leaked"], ["rounded"])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Traceback:\n  File x\nValueError: bad\nsecond line", "ValueError: bad"),
+        ("E   AssertionError: too far\nE   assert 1 == 2", "AssertionError: too far"),
+        ("x.py:3: in test\nE   assert 1 == 2\nE    +  where 1 = f()", "assert 1 == 2"),
+        (
+            "AssertionError: \nNot equal to tolerance\n\nMismatch at indices:\n [0]: 1\nMax absolute difference: 0.5",
+            "AssertionError: Not equal to tolerance; Max absolute difference: 0.5",
+        ),
+        (
+            'Fatal Python error: Segmentation fault\n\nThread 0x1:\n  File "/a.py", line 1 in f'
+            '\n\nCurrent thread 0x2 (most recent call first):\n  File "/venv/site-packages/lib.py", line 9 in g\n'
+            '  File "/mine.py", line 7 in test_it\n  File "<frozen runpy>", line 198 in _run_module_as_main',
+            'File "/mine.py", line 7, in test_it',
+        ),
+        ("just\nwords", "words"),
+    ],
+)
+def test_the_line_that_says_why(text, cause):
+    assert cause_in(text) == cause
