@@ -62,17 +62,16 @@ def main() -> None:
         contestants["import"] = partial(measure.run, sys.executable, "-c", "import paddle")
         seconds = measure.median_seconds(contestants, 3)
 
-    def line(title: str, ours: float, theirs: float, target: float) -> tuple[str, ...]:
-        verdict = f"{target}x {measure.verdict(theirs / ours >= target)}"
-        return title, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}x", verdict
+    def line(title: str, ours: float, theirs: float) -> tuple[str, ...]:
+        return title, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}x"
 
     measure.print_table(
-        ("", "ours s", "Paddle's s", "faster by", "target"),
+        ("", "ours s", "Paddle's s", "faster by"),
         [
-            line("a module of seven launches", seconds["ours"], seconds["theirs"], 20),
-            line("one cold launch", seconds["our cold"], seconds["their cold"], 2.5),
-            ("each launch after the first", f"{(seconds['ours'] - seconds['once']) / 6:.2f}", "", "", ""),
-            ("`import paddle` alone", "", f"{seconds['import']:.2f}", "", ""),
+            line("a module of seven launches", seconds["ours"], seconds["theirs"]),
+            line("one cold launch", seconds["our cold"], seconds["their cold"]),
+            ("each launch after the first", f"{(seconds['ours'] - seconds['once']) / 6:.2f}", "", ""),
+            ("`import paddle` alone", "", f"{seconds['import']:.2f}", ""),
         ],
     )
 

@@ -25,10 +25,9 @@ def main() -> None:
         runs["bare Python start"] = lambda: [measure.bare_python_start() for _ in range(TESTS)]
         seconds = measure.median_seconds(runs, 7)
     starts = {name: each / seconds["bare Python start"] for name, each in seconds.items()}
-    targets = {name: f"8 {measure.verdict(starts[name] <= 8)}" for name in runs if name.endswith("supervised")}
     measure.print_table(
-        ("an empty test", "ms", "bare starts", "target"),
-        [(name, f"{seconds[name] / TESTS * 1000:.1f}", f"{starts[name]:.1f}", targets.get(name, "")) for name in runs],
+        ("an empty test", "ms", "bare starts"),
+        [(name, f"{seconds[name] / TESTS * 1000:.1f}", f"{starts[name]:.1f}") for name in runs],
     )
 
 

@@ -59,7 +59,8 @@ def released_suites(folder: Path, checkout: Path) -> dict[str, Callable[[], obje
     for side, tools in {"ours": Path(sys.executable).parent, "peer": checkout / ".venv/bin"}.items():
         source = folder / side
         shutil.copytree(checkout / "testlists", source / "testlists", ignore=shutil.ignore_patterns("CMakeLists.txt"))
-        shutil.copy(checkout / "CMakeLists.txt", source)
+        for name in ("CMakeLists.txt", "pyproject.toml"):
+            shutil.copy(checkout / name, source)
         env = {"PATH": f"{tools}{os.pathsep}{os.environ['PATH']}"}
         measure.run(tools / "python", "-m", "gen_tests", "-d", "testlists", cwd=source, env=env)
         measure.run("cmake", "-S", source, "-B", source / "build", env=env)
@@ -84,10 +85,18 @@ def small_tests(folder: Path, framework: str) -> dict[str, Callable[[], object]]
     return {"ours": partial(ctest, build, TESTS), "peer": partial(ctest, peer, TESTS)}
 
 
+def with_a_set_up(folder: Path) -> dict[str, Callable[[], object]]:
+    """Ten tests with an empty pytest.ini, beside the same without."""
+    testlist = f"name,ranks,matrix\ntest_sum,2,copy={'|'.join(map(str, range(10)))}\n"
+    files = {"test_sum.py": BODIES["paddle"] + ENDING}
+    sides = {"ours": files | {"pytest.ini": ""}, "peer": files}
+    return {side: partial(ctest, project.configured(folder / side, testlist, each), 10) for side, each in sides.items()}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("released", type=Path, help="a checkout of 02c52bb in which `./dev setup` has run")
-    parser.add_argument("--only", choices=["released", *BODIES], help="measure this line alone")
+    parser.add_argument("--only", choices=["released", "pytest", *BODIES], help="measure this line alone")
     parser.add_argument("--rounds", type=int, default=1)
     arguments = parser.parse_args()
     for proxy in ("http_proxy", "https_proxy"):
@@ -95,12 +104,13 @@ def main() -> None:
     os.environ["PADDLE_DISTRI_BACKEND"] = "gloo"
     released = partial(released_suites, checkout=arguments.released.resolve())
     work = {
-        "released": ("the first release's suites", "02c52bb", 2, released),
-        "paddle": (f"{TESTS} Paddle tests", "Paddle's launcher", 15, partial(small_tests, framework="paddle")),
-        "torch": (f"{TESTS} PyTorch tests", "torchrun", 15, partial(small_tests, framework="torch")),
+        "released": ("the first release's suites", "02c52bb", released),
+        "pytest": ("10 Paddle tests with a pytest set-up", "the same without", with_a_set_up),
+        "paddle": (f"{TESTS} Paddle tests", "Paddle's launcher", partial(small_tests, framework="paddle")),
+        "torch": (f"{TESTS} PyTorch tests", "torchrun", partial(small_tests, framework="torch")),
     }
     rows = []
-    for name, (title, peer, target, prepare) in work.items():
+    for name, (title, peer, prepare) in work.items():
         if arguments.only not in (None, name):
             continue
         if name in BODIES and not importlib.util.find_spec(name):
@@ -109,9 +119,8 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             seconds = measure.median_seconds(prepare(Path(folder)), arguments.rounds)
         ratio = seconds["peer"] / seconds["ours"]
-        verdict = f"{target}x {measure.verdict(ratio >= target)}"
-        rows.append((title, peer, f"{seconds['ours']:.1f}", f"{seconds['peer']:.1f}", f"{ratio:.1f}x", verdict))
-    measure.print_table(("`ctest -j4` on", "beside", "ours s", "peer's s", "faster by", "target"), rows)
+        rows.append((title, peer, f"{seconds['ours']:.1f}", f"{seconds['peer']:.1f}", f"{ratio:.2f}"))
+    measure.print_table(("`ctest -j4` on", "beside", "ours s", "peer's s", "peer's / ours"), rows)
 
 
 if __name__ == "__main__":

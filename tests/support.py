@@ -86,6 +86,14 @@ def write(folder, files):
         (folder / name).write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode())
 
 
+def installed(name, group, entry_point):
+    """The files by which a folder on PYTHONPATH has a distribution with one entry point."""
+    return {
+        f"{name}-1.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n",
+        f"{name}-1.dist-info/entry_points.txt": f"[{group}]\n{entry_point}\n",
+    }
+
+
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 

@@ -25,7 +25,7 @@ WITNESS = """
     facts = {
         "sum": total.item(), "args": sys.argv[2:], "dtype": paddle.get_default_dtype(), "mark": hasattr(paddle, "mark"),
         "random": [random.random(), np.random.rand(), paddle.rand([1]).item()], "cwd": os.getcwd(),
-        "forked": "warm.parent" in open("/proc/self/cmdline").read(),
+        "forked": "forkserver.parent" in open("/proc/self/cmdline").read(),
         **paddle.get_flags(["FLAGS_call_stack_level", "FLAGS_allocator_strategy"]),
     }
     paddle.mark = paddle.set_default_dtype("float64")

@@ -203,7 +203,8 @@ def test_cmake_written_by_hand(project, cmake, rows):
 
 
 @pytest.mark.parametrize(
-    ("separator", "end", "encoding"), [(",", "\r\n", "utf-8-sig"), ("\t", "\r\n", "utf-16"), (";", "\n", "cp1252")]
+    ("separator", "end", "encoding"),
+    [(",", "\r\n", "utf-8-sig"), ("\t", "\r\n", "utf-16"), ("\t", "\n", "utf-16-be"), (";", "\n", "cp1252")],
 )
 def test_a_list_keeps_the_form_it_was_saved_in(project, separator, end, encoding):
     def saved(*lines):

@@ -107,8 +107,9 @@ def test_a_failure_prints_the_command_for_just_its_case(folder):
 def test_under_plain_ctest_each_failed_case_has_a_command_that_works_anywhere(folder):
     env = {"BREAK": 1, "GEN_TESTS_DEVICE": "cpu"}
     output = run("ctest", "--test-dir", folder / "build", "-R", "odd", "--output-on-failure", env=env, status=None)
-    first, second = re.findall(r"gen_tests: rerun: (.*)", output)
+    first, second, whole = re.findall(r"gen_tests: rerun: (.*)", output)
     assert first.startswith("GEN_TESTS_DEVICE=cpu gen-tests run test_odd") and "[a b]" in second
+    assert "--case" not in whole and "an earlier case" in whole
     run("sh", "-c", first, cwd="/")
     assert [case["id"] for case in ran(folder)["test_odd"]["cases"]] == ["test_odd.test_word[it's $HOME]"]
 
@@ -177,3 +178,23 @@ def test_a_program_is_built_before_it_runs_and_only_then(project):
     assert "only in tests under" in gen_tests_run(project.build, "plain", "-k", "x", status=2)
     write(project.suite, {"tool.c": "int main(void) { return 3; }"})
     assert "status 3" in red(project.source, "test_tool", "--build", project.build)
+
+
+def test_a_folder_whose_name_is_not_utf_8(tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    write(folder, {"testslist.csv": "name\ntest_a", "test_a.py": PASSES})
+    assert "test_a passed" in gen_tests_run(folder)
+    output = gen_tests_run(folder)
+    assert "test_a passed" in output and "configuring" not in output
+
+
+def test_another_users_tree_is_not_found_by_searching(tmp_path):
+    if os.geteuid():
+        pytest.skip("only root can give a folder to another user")
+    write(tmp_path, {"theirs/testslist.csv": "name\ntest_a", "theirs/test_a.py": PASSES})
+    gen_tests_run(tmp_path)
+    run("chown", "-R", 65534, tmp_path / "build")
+    write(tmp_path / "mine", {"testslist.csv": "name\ntest_b", "test_b.py": PASSES})
+    output = gen_tests_run(tmp_path / "mine")
+    assert "test_b passed" in output and "test_a" not in output and (tmp_path / "mine/build").is_dir()
+    assert "is another user's" in gen_tests_run(tmp_path, status=2)

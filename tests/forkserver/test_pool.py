@@ -1,6 +1,7 @@
 """Who shares a parent, and what becomes of the parents."""
 
 import os
+import re
 import signal
 import socket
 import types
@@ -10,7 +11,7 @@ import psutil
 import pytest
 
 from gen_tests.forkserver import channel, circumstances, pool, pool_address
-from support import wait_until
+from support import installed, wait_until, write
 
 WAITS = """
     subprocess.Popen(["sleep", "987"], start_new_session=True)
@@ -188,3 +189,29 @@ def test_nothing_survives_a_kill(suite, victim):
         wait_until(lambda: not suite.project.processes_with_warm_parents(), 5)
     ours = [folder for folder in folders if "/gt-" in folder]
     assert ours and not any(Path(ours[0]).parent.glob(Path(ours[0]).name[:10] + "*"))
+
+
+@pytest.mark.parametrize(
+    ("plugin", "options", "start"),
+    [
+        ("import pytest\n@pytest.fixture\ndef size(): return 2", "", "warm"),
+        ("import os\ndef pytest_configure(): os.environ['FLAGS_x'] = '1'", "", "cold"),
+        ("import os\ndef pytest_configure(): os.environ['FLAGS_x'] = '1'", "-p no:extra", "warm"),
+    ],
+)
+def test_under_a_pytest_set_up_with_an_installed_plugin(suite, plugin, options, start):
+    write(suite.folder / "site", {"extra.py": plugin} | installed("extra", "pytest11", "extra = extra"))
+    module = suite.module("assert paddle.FLAG == os.environ.get('FLAGS_x')")
+    suite.project.write("name\ntest_a", {"pytest.ini": f"[pytest]\naddopts = {options}"}, test_a=module)
+    assert starts(suite.ctest()) == [start]
+
+
+def test_what_openmp_has_registered_does_not_stay(suite):
+    registers = (
+        "open(f'/dev/shm/__KMP_REGISTERED_LIB_{os.getpid()}_{os.getuid()}', 'w').close(); print('pid', os.getpid())"
+    )
+    suite.project.write("name\ntest_a", test_a=suite.module(registers))
+    outcomes = suite.ctest(AT_IMPORT=registers)
+    pids = re.findall(r"pid (\d+)", outcomes["test_a"].output)
+    assert starts(outcomes) == ["warm"] and len(set(pids)) == 2 and "leaked" not in outcomes["test_a"].output
+    wait_until(lambda: not any(os.path.exists(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}") for pid in pids), 5)

@@ -48,6 +48,12 @@ WHICH_CASES = {
     "helper": Row(
         case("test_step(1)", "def test_step(model): pass"), "Passed", "1 run.*test_step is a helper, with arguments"
     ),
+    "helper_under_a_set_up": Row(
+        case("test_step(1)", "def test_step(model): pass"), "Failed", "fixture 'model' not found", {"pytest.ini": ""}
+    ),
+    "helper_beside_a_function": Row(
+        case("pass", "def test_a(): pass\ndef test_b(modle): pass"), "Failed", "fixture 'modle' not found"
+    ),
     "lacks_one_fixture": Row("def test_it(tmp_path, mdoel): pass", "Failed", "fixture 'mdoel' not found"),
     "mixin": Row(
         "import unittest\nclass TestMixin:\n    def test_it(self): self.assertEqual(self.size, 2)\n"
@@ -131,6 +137,20 @@ WHAT_PASSES = {
         "Skipped",
         "checked nothing",
         launcher='python -m coverage run "$TEST_TARGET_NAME.py" && python -m coverage report -m | grep "py .* 6$"',
+    ),
+    "guarded_subtests": Row(
+        case(
+            "for n in (1, 2):\n    with self.subTest(n=n):\n"
+            "        if 'CARDS' in os.environ:\n            self.assertTrue(0)"
+        ),
+        "Skipped",
+        "checked nothing",
+    ),
+    "guarded_strict_xfail": Row(
+        "import os, pytest\n@pytest.mark.xfail(strict=True)\n"
+        "def test_it():\n    if 'CARDS' in os.environ:\n        assert 0",
+        "Failed",
+        "XPASS",
     ),
     "generator": Row(case("yield\nself.fail()"), "Failed", "test_it returned a generator"),
     "returns_generator": Row("def test_it(): return (1 / 0 for _ in 'a')", "Failed", "returned a generator"),

@@ -174,7 +174,7 @@ def test_calls_side_by_side_and_simulated_gpus(show):
         {"rank": 1, "state": "is running", "calls": [call(2, "send"), call(3, "MAX", True), call(4, "<b>")]},
     ]
     calls = {"disagreement": {"text": "the ranks disagree", "ranks": [1]}, "ranks": ranks}
-    attempt = Attempt(cause="the ranks disagree", calls=calls, device="2 simulated GPUs", rerun="gen-tests run test_a")
+    attempt = Attempt(cause="the ranks disagree", calls=calls, is_simulated=True, rerun="gen-tests run test_a")
     page = show(Report([Run("build", tests=[Test("test_a", "build", [attempt])])], []))
     expect(page.locator(".calls tr").first.locator("th")).to_contain_text(["call", "rank 1", "rank 0waits for rank 1"])
     cells = [text.removesuffix("model.py:88") for text in page.locator(".calls td").all_text_contents()]

@@ -170,7 +170,7 @@ def test_the_headline_of_an_incomplete_run():
 
 def test_every_form_says_simulated():
     case = {"id": "test_0.T.test_it", "status": "passed", "seconds": 1, "text": ""}
-    report = report_of(Attempt("passed", device="2 simulated GPUs", cases=[case]), Attempt("passed", device="cpu"))
+    report = report_of(Attempt("passed", is_simulated=True, cases=[case]), Attempt("passed", device="cpu"))
     for text in (summary(report), as_markdown(report).decode()):
         assert "2 passed; 1 on simulated GPUs" in text.partition("\n")[0] and "no GPU was tested" in text
     names = [case.get("name") for case in ElementTree.fromstring(as_junit(report)).iter("testcase")]

@@ -2,7 +2,9 @@
 
 import sys
 
-from support import PASSES, run, write
+import pytest
+
+from support import PASSES, PROJECT, WITH_OUR_MACROS, run, write
 
 HANGS_ONCE = """
     import os, time, unittest
@@ -41,11 +43,51 @@ def test_a_fault_of_ours_shows_its_traceback(project):
     project.write("name\ntest_a", test_a=PASSES).configure()
     program = """if 1:
         import sys, time
-        from gen_tests.run.entry import ctest
-        from gen_tests.run.supervise import judge
+        from gen_tests.supervisor.entry import ctest
+        from gen_tests.supervisor import judge
         judge.judge = lambda *_: 1 / 0
         print("status", ctest.main(sys.argv[1:], time.monotonic()))
     """
     output = run(sys.executable, "-c", program, project.build, "test_a", status=None)
     for part in ("a fault in gen_tests itself", "Traceback", "ZeroDivisionError", "status 1"):
         assert part in output
+
+
+def test_will_fail_expects_a_failure_of_the_test_itself(project):
+    modules = {"test_fails": "def test_it(): assert 0", "test_bad_import": "import not_installed", "test_empty": ""}
+    top = f"{WITH_OUR_MACROS}set_tests_properties({' '.join(modules)} PROPERTIES WILL_FAIL TRUE)"
+    outcomes = project.write("\n".join(["name", *modules]), top=top, **modules).ctest()
+    assert [outcomes[name].status for name in modules] == ["Passed", "Failed", "Failed"]
+    assert "No module named 'not_installed'" in project.gen_tests("report", project.build, status=1)
+
+
+def test_a_test_that_cannot_start_is_no_skip(project):
+    tests = "add_test(NAME gone COMMAND nowhere)\nadd_test(NAME slow COMMAND sleep 99)\nadd_test(NAME skips COMMAND false)\n"
+    properties = (
+        "set_tests_properties(slow PROPERTIES TIMEOUT 1)\n"
+    properties += "set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 1)"
+    )
+    outcomes = project.write(top=f"{PROJECT}enable_testing()\n{tests}{properties}").ctest()
+    assert [outcomes[name].status for name in ("gone", "slow", "skips")] == ["Not Run", "Timeout", "Skipped"]
+
+
+@pytest.mark.parametrize("left", range(5))
+def test_a_limit_of_processes_is_named(project, left):
+    """The kernel does not hold root to such a limit, so the refusals are played. Each fork has its own count."""
+    project.write("name,ranks\ntest_a,2", test_a=PASSES).configure()
+    program = f"""if 1:
+        import errno, os, sys, threading, time
+        from gen_tests.supervisor.entry import ctest
+        left = iter(range({left}))
+        def limited(start, error):
+            def start_if_allowed(*arguments):
+                if next(left, None) is None: raise error
+                return start(*arguments)
+            return start_if_allowed
+        os.fork = limited(os.fork, OSError(errno.EAGAIN, "try again"))
+        threading.Thread.start = limited(threading.Thread.start, RuntimeError("can't start new thread"))
+        sys.exit(ctest.main(sys.argv[1:], time.monotonic()))
+    """
+    output = run(sys.executable, "-c", program, project.build, "test_a", env=project.mark, status=1)
+    assert "the limit of processes is reached" in output and "please report" not in output
+    assert project.processes() == []

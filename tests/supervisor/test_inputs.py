@@ -37,6 +37,20 @@ EXPECTED = {
     "test_own_build": ("Failed", r"this build is broken"),
     "test_hash_order": ("Failed", r"AssertionError: Lists differ"),
     "test_leaves_files": ("Passed", r"1 run"),
+    # runner
+    "test_fifo_first": ("Passed", r"cold start"),
+    "test_logging_first": ("Passed", r"cold start"),
+    "test_handler_first": ("Failed", r"killed by SIGTERM"),
+    "test_reconfigures_stdout": ("Passed", r"1 run"),
+    "test_signals_its_parent": ("Failed", r"the loss is wrong"),
+    "test_misspelt_fixture": ("Failed", r"fixture 'modle' not found"),
+    "test_checks_a_status": ("Passed", r"2 run"),
+    "test_unexpected_success": ("Failed", r"marked as an expected failure"),
+    "test_guard_logs": ("Skipped", r"checked nothing"),
+    "test_guard_after_setup": ("Skipped", r"checked nothing"),
+    "test_copies_fixtures": ("Passed", r"1 run"),
+    "test_sees_clean_data": ("Passed", r"1 run"),
+    "test_comment": ("Passed", r"1 run"),
     # false-reds
     "test_relative_import": ("Passed", r"1 run"),
     "test_autouse_fixture": ("Passed", r"1 run"),
@@ -63,6 +77,11 @@ def test_outcome(outcomes, name):
 
 def test_every_row_has_an_expected_outcome(outcomes):
     assert outcomes.keys() == EXPECTED.keys()
+
+
+def test_a_test_does_not_see_the_files_of_the_one_before(outcomes, module_project):
+    again = module_project.ctest("-j1", "-R", "test_copies_fixtures|test_sees_clean_data", "--repeat", "until-fail:2")
+    assert [each.status for each in again.values()] == ["Passed", "Passed"]
 
 
 def test_nothing_is_left_behind(outcomes, module_project, short_temporary):

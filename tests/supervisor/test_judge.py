@@ -2,6 +2,7 @@
 
 import pytest
 
+from gen_tests.base.reading import text_or_blank
 from gen_tests.frameworks.registry import adapter_for
 from gen_tests.outcome import Outcome
 from gen_tests.protocol.events import (
@@ -18,9 +19,11 @@ from gen_tests.protocol.events import (
 )
 from gen_tests.protocol.job import Job, JobKind
 from gen_tests.protocol.messages import CutShort, Exited
+from gen_tests.supervisor import memory
 from gen_tests.supervisor.evidence import Evidence
 from gen_tests.supervisor.judge import judge
 from gen_tests.supervisor.wording import cause_in
+from support import write
 
 MODULES, SCRIPT, LAUNCHER = JobKind.MODULES, JobKind.SCRIPT, JobKind.LAUNCHER
 PASSED, FAILED, SKIPPED = Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED
@@ -126,3 +129,31 @@ def test_a_launch_adds_its_ranks_leaks_and_notes():
 )
 def test_the_line_that_says_why(text, cause):
     assert cause_in(text) == cause
+
+
+def test_a_guard_on_every_rank_is_a_skip_and_on_one_it_is_not():
+    guarded = [CaseStarted("a"), CaseOutcome("a", PASSED, guard="a.py:3"), CaseEnded("a"), 0]
+    assert judged(SCRIPT, guarded, guarded).cause == "checked nothing: it left through the guard at a.py:3"
+    assert judged(SCRIPT, guarded, [*case("a"), 0]).status is PASSED
+
+
+def test_one_rank_that_exits_as_a_skip_is_named():
+    result = judged(JobKind.PROGRAM, [0], [77])
+    assert (result.status, result.notes) == (PASSED, ["rank 1 exited with status 77, as a skip"])
+
+
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_cgroups_limit_is_named_only_if_it_was_reached(tmp_path, monkeypatch, version):
+    line, below, counts, limit = {
+        "1": ("5:memory:/jobs/ours", "memory", "memory.oom_control", "memory.limit_in_bytes"),
+        "2": ("0::/jobs/ours", ".", "memory.events", "memory.max"),
+    }[version]
+    monkeypatch.setattr(memory, "text_or_blank", lambda path: line if path.startswith("/proc") else text_or_blank(path))
+    files = {f"jobs/ours/{counts}": "oom_kill 3", f"jobs/ours/{limit}": "max", f"jobs/{limit}": f"{2**32}\n"}
+    write(tmp_path / below, files)
+    watch = memory.MemoryLimit(str(tmp_path))
+    assert watch.if_reached() == 0
+    write(tmp_path / below, {f"jobs/ours/{counts}": "oom_kill 4"})
+    evidence = Evidence(exits=[Exited(0, -9, 1, peak_bytes=2**31)], memory_limit=watch.if_reached())
+    cause = judge(Job(name="a", kind=SCRIPT, words=["a"]), evidence, lambda _: False).cause
+    assert cause.endswith("(its peak memory was 2,048 MiB; the cgroup's limit of 4,096 MiB was reached)")

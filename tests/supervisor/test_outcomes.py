@@ -46,6 +46,25 @@ SUITE = {
     "module_skips": (",,", "import pytest\npytest.importorskip('not_installed')", "Skipped", "not_installed"),
     "some_skip": (",,", case("pass") + "    def test_2(self): self.skipTest('why')", "Passed", "1 run, 1 skipped"),
     "x_deprecated": (",,", case("assert os.environ['FLAGS_enable_pir_api'] == '0'"), "Passed", "1 run"),
+    "torn_event": (
+        ",,",
+        case("open(os.environ['_GEN_TESTS_FOLDER'] + '/events.jsonl', 'a').write('{\"$\": \"Rec\\n')"),
+        "Failed",
+        "a fault in gen_tests itself.*torn",
+    ),
+    "after_an_earlier_case": (
+        ",,",
+        case("T.spoiled = True") + "    def test_later(self): assert not hasattr(T, 'spoiled')",
+        "Failed",
+        r"rerun: .* --case T.test_later\ngen_tests: rerun: [^\n]*build'  # all of it",
+    ),
+    "sh_probe_crashes": (
+        ",,idle.sh",
+        "import ctypes; ctypes.string_at(0)",
+        "Failed",
+        "a fault in gen_tests.*the probe",
+    ),
+    "sh_leaves_at_once": (",,run.sh", "import os; os.mkdir('once'); os._exit(0)", "Passed", "0 run"),
     "ranks": (
         ",3,",
         case("print('I am', RANK, os.environ['OMP_NUM_THREADS'])"),
@@ -83,6 +102,7 @@ SUITE = {
     ),
 }
 LAUNCHERS = {
+    "idle.sh": "true",
     "run.sh": "python $TEST_TARGET_NAME.py",
     "careless.sh": "python $TEST_TARGET_NAME.py > /dev/null 2>&1; exit 0",
     "dist_test.sh": "timeout -s KILL $((TEST_TIMEOUT - 10)) python $TEST_TARGET_NAME.py > run.log 2>&1",

@@ -34,6 +34,17 @@ SUITE = {
         paddle.distributed.barrier()
         """,
     ),
+    "skips_a_call": (
+        "2,",
+        """
+        paddle.distributed.init_parallel_env()
+        if RANK == 0:
+            paddle.distributed.all_reduce(paddle.ones([2]))
+        time.sleep(0.5)
+        self.fail("the total is wrong")
+        """,
+    ),
+    "out_of_memory": ("2,", "if RANK == 1:\n    held = b'x' * 2**30\n    os.kill(os.getpid(), 9)\ntime.sleep(99)"),
     "segfault": ("2,", "if RANK == 1: __import__('ctypes').string_at(0)\ntime.sleep(99)"),
     "allclose": (",", "np.testing.assert_allclose([1.0, 2.0], [1.0, 2.5])"),
     "noisy_launcher": (",noisy.sh", "self.fail('the cause')"),
@@ -77,6 +88,7 @@ def result_of(project, name):
     [
         ("own_server", r"rank 1 failed in \S+: ConnectionRefusedError"),
         ("segfault", r'rank 1 was killed by SIGSEGV during \S+: File ".*/suite/test_segfault.py", line 11, in test_it'),
+        ("out_of_memory", r"rank 1 was killed by SIGKILL during \S+ \(its peak memory was 1,\d{3} MiB\)"),
         ("allclose", r"failed in \S+: AssertionError: Not equal to tolerance.*; Max absolute difference.*: 0.5"),
     ],
 )
@@ -103,3 +115,8 @@ def test_a_killed_ranks_shared_memory_is_removed(outcomes, module_project):
     worker = re.search(r"workers (\d+)", output)[1]
     assert f"shared memory leaked and was removed: /dev/shm/paddle_{worker}_" in output
     assert [name for name in os.listdir("/dev/shm") if name.startswith(f"paddle_{worker}_")] == []
+
+
+def test_the_call_in_which_a_peer_waited(outcomes):
+    says = r"(?s)gen_tests: rank 1 failed.*the total is wrong.*rank 0 waited in all_reduce\(float32\[2\], SUM\), at "
+    assert re.match(says, outcomes["test_skips_a_call"].output), outcomes["test_skips_a_call"].output

@@ -77,7 +77,7 @@ WARM_MODULE = """
     class T(unittest.TestCase):
         def test_it(self):
             number = int(os.environ["GEN_TESTS_MATRIX_N"])
-            print("warm start" if b"warm.parent" in open("/proc/self/cmdline", "rb").read() else "cold start")
+            print("warm start" if b"forkserver.parent" in open("/proc/self/cmdline", "rb").read() else "cold start")
             self.assertFalse(hasattr(paddle, "spoiled"))
             paddle.spoiled = open(os.environ["TMPDIR"] + "/litter", "w")
             if number % 25 == 0:

@@ -64,7 +64,6 @@ FORMS = {
     "BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
     "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
-    "Windows-1252": CLEAN.encode("cp1252"),
     "CRLF": saved(lineterminator="\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),

@@ -113,3 +113,32 @@ def test_a_huge_list_is_refused(tmp_path):
         file.truncate(2**40)
     (message,) = read_list(tmp_path / "testslist.csv").diagnostics
     assert "larger than 64 MiB" in message.text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("\u8868\u793a", "shift_jis"), ("caf\u00e9", "cp1252"), ("\u4e2d\u6587", "gbk")]
+)
+@pytest.mark.parametrize(
+    ("line", "severity"),
+    [
+        ("test_a,A={},,", "error"),
+        ('test_a,"A=1;\nB={}",,', "error"),
+        ("test_a,,{},", "warning"),
+        ("test_a,,,{}", "warning"),
+        ("# {}", "warning"),
+    ],
+)
+def test_a_byte_that_is_not_understood(tmp_path, text, encoding, line, severity):
+    path = tmp_path / "testslist.csv"
+    path.write_bytes(f"name,envs,notes,x_ours\n{line.format(text)}\n".encode(encoding))
+    (tmp_path / "test_a.py").touch()
+    (message,) = read_list(path).diagnostics
+    assert (message.severity, message.line) == (severity, 2 + line.count("\n")) and "as UTF-8" in message.text
+
+
+@pytest.mark.parametrize("filling", [",", "\n", ",,,,,,,,,\n"])
+def test_a_list_of_nothing_but_separators_is_refused(tmp_path, filling):
+    path = tmp_path / "testslist.csv"
+    path.write_text("name,timeout\n" + filling * (32 * 2**20 // len(filling)))
+    (message,) = read_list(path).diagnostics
+    assert message.is_error and "delete the empty ones" in message.text

@@ -7,10 +7,13 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gen_tests.base.reading import text_or_blank
 from gen_tests.forkserver.cold import ColdStart
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 _HARMLESS_SETTINGS = (
     r"addopts|markers|testpaths|pythonpath|norecursedirs|minversion|required_plugins|filterwarnings|cache_dir|usefixtures"
@@ -122,8 +125,25 @@ def import_with_plugins() -> list[str]:
         return []
     doubtful = []
     for plugin in importlib.metadata.entry_points(group="pytest11"):
-        if re.fullmatch(_HARMLESS_PLUGINS, plugin.module.partition(".")[0]):
+        if re.fullmatch(_HARMLESS_PLUGINS, plugin.module.partition(".")[0]) or _only_defines(plugin):
             importlib.import_module(plugin.module)
         else:
             doubtful.append(plugin.name)
     return doubtful
+
+
+def _only_defines(plugin: EntryPoint) -> bool:
+    """Whether its module holds nothing but imports and functions, such as fixtures, none of which acts early."""
+    file = plugin.dist.locate_file(f"{plugin.module.replace('.', '/')}.py") if plugin.dist else ""
+    body = ast.parse(text_or_blank(str(file))).body
+    for statement in body:
+        if isinstance(statement, ast.FunctionDef):
+            is_harmless = not acts_early(statement)
+        elif isinstance(statement, ast.Import | ast.ImportFrom):
+            is_harmless = not any(re.match(r"pytest_|\*", alias.asname or alias.name) for alias in statement.names)
+        else:
+            is_harmless = not any(isinstance(node, ast.Call) for node in ast.walk(statement))
+            is_harmless = is_harmless and not re.search(r"pytest_|environ", ast.unparse(statement))
+        if not is_harmless:
+            return False
+    return bool(body)

@@ -80,7 +80,9 @@ def _ask_the_parent(connection: socket.socket, order: StartRank, descriptors: li
         channel.send(connection, order, descriptors)
         channel.receive(connection, Agreed)
     except OSError:
-        raise ColdStart("its warm parent ended before it could fork") from None
+        raise ColdStart(
+            "a fault in gen_tests itself, not in the test: its warm parent died before it could fork"
+        ) from None
 
 
 def _end_with(status: int) -> NoReturn:

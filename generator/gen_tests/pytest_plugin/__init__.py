@@ -1,12 +1,10 @@
 """Makes plain pytest run a module on the ranks that its row asks for. PYTEST_DONT_REWRITE
 
-pytest loads this in every environment that has gen_tests, so it imports next to nothing until it has seen a list.
+pytest loads this in every environment that has gen_tests, so it imports nothing until it has seen a list.
 """
 
 import os
 import sys
-
-from gen_tests.protocol import variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,8 +21,11 @@ def pytest_addoption(pluginmanager: "pytest.PytestPluginManager") -> None:
 
 
 def pytest_pycollect_makemodule(module_path: "pathlib.Path", parent: "pytest.Collector") -> "pytest.Module | None":
-    is_below_our_supervisor = variables.FOLDER in os.environ or "gen_tests.rank.main" in sys.modules
-    if is_below_our_supervisor or not module_path.with_name("testslist.csv").is_file():
+    if not module_path.with_name("testslist.csv").is_file():
+        return None
+    from gen_tests.protocol import variables
+
+    if variables.FOLDER in os.environ or "gen_tests.rank.main" in sys.modules:  # below our supervisor
         return None
     from gen_tests.pytest_plugin.ranks import Ranks
 

@@ -166,11 +166,11 @@ class _Watch:
     def _on_message(self, message: Message) -> None:
         if isinstance(message, CutShort):
             self._cut_short = message
+        elif isinstance(message, Exited) and self._launcher_limit.has_struck(self._events.read_all()):
+            self._time_out(self._launcher_limit.seconds, lambda: self._launcher_limit.stacks)
         elif isinstance(message, Exited):
             self._exits.append(message)
-            if self._launcher_limit.has_struck(self._events.read_all()):
-                self._time_out(self._launcher_limit.seconds, lambda: self._launcher_limit.stacks)
-            elif self._job.ranks > 1 and failures.exit_is_trouble(self._job, message, self._evidence()):
+            if self._job.ranks > 1 and failures.exit_is_trouble(self._job, message, self._evidence()):
                 self._begin_to_settle()
         elif message is Nudge.FAILURE:
             # Anyone can send that signal, the test too.

@@ -25,7 +25,7 @@ MODULES = {
             def test_b_facts(self):
                 names = ["RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "GROUP_RANK", "MASTER_ADDR"]
                 facts = {"env": [os.environ[name] for name in names], "random": torch.rand(1).item()}
-                facts["is_warm"] = "warm.parent" in open("/proc/self/cmdline").read()
+                facts["is_warm"] = "forkserver.parent" in open("/proc/self/cmdline").read()
                 print("\\nfacts", json.dumps(facts))
 
             def test_c_the_store_outlasts_rank_0(self):
@@ -77,7 +77,7 @@ MODULES = {
         def test_or_its_own():
             with pytest.raises(AssertionError, match='launch them with framework="torch"'):
                 launch("sums.py", framework="paddle")
-            with pytest.raises(ValueError, match="pass one of paddle, torch, mpi"):
+            with pytest.raises(ValueError, match="did you mean torch"):
                 launch("sums.py", framework="pytorch")
     """,
     "falls_back": """

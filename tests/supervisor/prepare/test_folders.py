@@ -2,11 +2,12 @@
 
 import os
 import re
+import shutil
 import sys
 
 import pytest
 
-from support import snapshot, write
+from support import PASSES, run, snapshot, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs links and /dev/shm")
 
@@ -17,6 +18,9 @@ TESTS = {
     "overwrites": "assert Path('data/in.txt').read_text() == 'source'; Path('data/in.txt').write_text('mine')",
     "overwrites_too": "assert Path('data/in.txt').read_text() == 'source'; os.system('echo mine > data/in.txt')",
     "writes_beside": "Path('../other/deep/new.txt').write_text('new'); Path('../../above.txt').write_text('up')",
+    "edits_a_copy": "os.system('cp -r ../other $TMPDIR && echo mine > $TMPDIR/other/deep/far.csv') and self.fail()",
+    "resolves": "Path(__file__).resolve().with_name('beside.txt').write_text('new')",
+    "above_the_project": "assert (Path(__file__).resolve().parents[2] / 'outside.txt').read_text() == 'outside'",
     "sees_git": "assert Path('../.git/HEAD').read_text() == 'head'",
     "temporary": """
         print("folder", tempfile.gettempdir())
@@ -38,6 +42,7 @@ def ran(module_project):
     modules = {f"test_{name}": f"{HEAD}        {body}" for name, body in TESTS.items()}
     project.write("\n".join(["name", *modules]), files, **modules)
     write(project.source, {"other/deep/far.csv": "", ".git/HEAD": "head"})
+    write(project.source.parent, {"outside.txt": "outside"})
     project.configure()
     project.before = snapshot(project.suite) | snapshot(project.source / "other")
     project.long_temporary = project.source.parent / ("long" * 20)
@@ -67,3 +72,30 @@ def test_no_link_to_a_folder_stays_in_the_build_tree(ran):
 def test_the_temporary_folder_is_removed(ran):
     folder = re.search(r"folder (\S+)", ran.outcomes["test_temporary"].output)[1]
     assert not os.path.exists(folder) and os.listdir(ran.long_temporary) == []
+
+
+@pytest.mark.slow
+def test_a_hundred_thousand_files_are_not_the_tests_time(project):
+    project.write("name,timeout\ntest_a,4", test_a=PASSES)
+    for number in range(100):
+        (folder := project.suite / "data" / str(number)).mkdir(parents=True)
+        for name in range(1000):
+            os.close(os.open(folder / str(name), os.O_CREAT))
+    status, output = project.ctest()["test_a"]
+    shutil.rmtree(project.source.parent)
+    assert status == "Passed" and re.search(r"working directory took \d+ s to prepare, for 100,", output), output
+
+
+def test_a_conftest_above_a_list_that_lies_in_no_project(tmp_path):
+    conftest = "def pytest_generate_tests(metafunc): metafunc.parametrize('size', [1, 2])"
+    files = {"conftest.py": conftest, "a/b/testslist.csv": "name\ntest_a", "a/b/test_a.py": "def test_it(size): pass"}
+    write(tmp_path / "top", files)
+    assert "passed: 2 run" in run(sys.executable, "-m", "gen_tests", "run", cwd=tmp_path / "top")
+
+
+@pytest.mark.parametrize("flags", [["-I"], []])
+def test_the_hooks_variable_is_only_a_switch(tmp_path, flags):
+    write(tmp_path, {"sitecustomize.py": "print('a stranger')"})
+    env = {"_GEN_TESTS_PACKAGES": f"{tmp_path}=paddle", "_GEN_TESTS_HOOK": tmp_path}
+    program = "import sys; print('gen_tests.rank.startup' in sys.modules)"
+    assert run(sys.executable, *flags, "-c", program, env=env) == "True\n"

@@ -128,6 +128,6 @@ def test_a_hang_shows_the_native_stack(built, outcomes):
     if not shutil.which("eu-stack") and not shutil.which("gdb"):
         pytest.skip("needs eu-stack or gdb")
     status, output = built.ctest("-R", "hangs")["hangs"]
-    assert status == "Failed" and "timed out (the limit is 14 s), in Hangs.Forever" in output, output
+    assert status == "Timeout" and "timed out (the limit is 14 s), in Hangs.Forever" in output, output
     assert re.search(r"WaitForAReplyThatNeverComes.*cases.cpp:14\b", output, re.DOTALL), output
     assert not built.processes()

@@ -38,9 +38,14 @@ def _nodes_in(path: str) -> list[ast.AST]:
         return []
 
 
+@functools.cache
+def _functions_in(path: str) -> dict[int, ast.FunctionDef]:
+    functions = (node for node in _nodes_in(path) if isinstance(node, ast.FunctionDef))
+    return {(each.decorator_list or [each])[0].lineno: each for each in functions}
+
+
 def definition_of(code: CodeType) -> ast.FunctionDef | None:
-    functions = (node for node in _nodes_in(code.co_filename) if isinstance(node, ast.FunctionDef))
-    return next((each for each in functions if (each.decorator_list or [each])[0].lineno == code.co_firstlineno), None)
+    return _functions_in(code.co_filename).get(code.co_firstlineno) if code.co_name.isidentifier() else None
 
 
 def topic_of(node: ast.AST, code: CodeType, names: dict[str, Any], depth: int = 0) -> Topic:

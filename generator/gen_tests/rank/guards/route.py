@@ -15,8 +15,9 @@ _SET_UP = (
     r"|init_parallel_env|init_process_group|addCleanup|[sS]kip(Test)?)|sys\.std(out|err)\.\w+|os\.environ\.\w+"
 )
 _FAILS = r"raise |assert (False|0)\b|([\w.]+\.)?(fail|_?exit)\(|self\.assertTrue\(False"
-_PLAIN = (ast.Assign, ast.AnnAssign, ast.Expr, ast.Return, ast.Continue, ast.Pass, ast.Global, ast.Nonlocal)
-_PLAIN += (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.If, ast.For, ast.With)  # type: ignore[assignment]
+_OF_THE_MACHINE = (Topic.FLAG, Topic.QUERY)
+_PLAIN = ast.Assign | ast.AnnAssign | ast.Expr | ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef
+_FLOW = ast.If | ast.For | ast.With | ast.Return | ast.Continue | ast.Pass | ast.Global
 
 
 @functools.cache
@@ -27,7 +28,7 @@ def is_work(node: ast.AST) -> bool:
             return not re.fullmatch(_SET_UP, ast.unparse(called))
         case ast.Try(body=body, orelse=[], finalbody=[]):
             return any(map(_calls, body)) or not isinstance(body[0], ast.Import | ast.ImportFrom)
-    return isinstance(node, ast.stmt) and not isinstance(node, _PLAIN)
+    return isinstance(node, ast.stmt) and not isinstance(node, _PLAIN | _FLOW)
 
 
 def _calls(node: ast.AST) -> list[ast.expr]:
@@ -55,34 +56,32 @@ class Route:
                 self.follow(statement.body + getattr(statement, "orelse", []), [])
             elif isinstance(statement, ast.If | ast.Try):
                 return self._follow_branches(statement, block[index + 1 :], afterwards)
-            elif (
-                isinstance(statement, ast.Assign)
-                and _calls(statement)
-                and self._topic_of(statement.value) > Topic.QUERY
-            ):
+            elif self._computes(statement):
                 self.guard, self._has_set_up = "", True  # after a guard, this is the case's work
 
     def _follow_branches(self, fork: ast.If | ast.Try, rest: list[ast.stmt], afterwards: list[ast.stmt]) -> None:
-        branches = (
-            [fork.body, fork.orelse] if isinstance(fork, ast.If) else [[], *(each.body for each in fork.handlers)]
-        )
-        topic = self._topic_of(fork.test) if isinstance(fork, ast.If) else Topic.QUERY
+        if isinstance(fork, ast.If):
+            topic, branches = self._topic_of(fork.test), [fork.body, fork.orelse]
+        else:
+            topic, branches = Topic.QUERY, [[], *(handler.body for handler in fork.handlers)]
         leaving = [each for each in branches if each and isinstance(each[-1], ast.Return | ast.Continue)]
-        if leaving:  # what follows is then part of the other branch
-            branches, rest = [each if each in leaving else each + rest + afterwards for each in branches], []
-        for branch in filter(self._may_have_run, branches):
-            self.follow(branch, rest + afterwards)
-        for avoided in (each for each in branches if not self._may_have_run(each)):
+        # If one branch leaves, all that follows is part of the other.
+        routes = [each + rest + afterwards if leaving and each not in leaving else each for each in branches]
+        for branch, route in zip(branches, routes, strict=True):
+            if self._may_have_run(route):
+                self.follow(branch, rest + afterwards)
+        for avoided in (route for route in routes if not self._may_have_run(route)):
             inside = [node for statement in avoided for node in ast.walk(statement)]
-            is_smoke_test = not self._has_set_up and any(
-                isinstance(each, ast.Assign) and _calls(each) for each in inside
-            )
-            is_a_check = topic is Topic.COMPUTED or any(re.match(_FAILS, ast.unparse(each)) for each in avoided)
-            if is_a_check and any(map(is_work, inside)):
-                self.may_have_worked = True
-            elif topic in (Topic.FLAG, Topic.QUERY) and (any(map(is_work, inside)) or is_smoke_test):
+            has_work = any(map(is_work, inside))
+            if has_work and (topic is Topic.COMPUTED or any(re.match(_FAILS, ast.unparse(each)) for each in avoided)):
+                self.may_have_worked = True  # it is a check, written with `if`
+            elif topic in _OF_THE_MACHINE and (has_work or (not self._has_set_up and any(map(self._computes, inside)))):
                 self.guard = f"{self._file}:{fork.lineno}"
-        self.follow(rest, afterwards)
+        if any(self._may_have_run(route) for route in routes if route not in leaving):
+            self.follow(rest, afterwards)
+
+    def _computes(self, node: ast.AST) -> bool:
+        return isinstance(node, ast.Assign) and bool(_calls(node)) and self._topic_of(node.value) is Topic.COMPUTED
 
     def _may_have_run(self, branch: list[ast.stmt]) -> bool:
         for statement in branch:

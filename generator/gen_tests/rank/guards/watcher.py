@@ -12,6 +12,7 @@ import sys
 from types import FrameType
 from typing import Any
 
+from gen_tests.protocol import recorder
 from gen_tests.rank.guards.questions import definition_of, topic_of
 from gen_tests.rank.guards.route import Route, is_work
 
@@ -40,7 +41,12 @@ class Watcher:
             self.guard = ""
 
     def _on_event(self, frame: FrameType, event: str, native: object) -> None:
-        if (event.endswith("call") and self._is_work(frame, native)) or (event == "return" and self._has_worked(frame)):
+        try:
+            is_over = self._is_work(frame, native) if event.endswith("call") else self._has_worked(frame, event)
+        except Exception as error:  # which would be raised in the case
+            recorder.note(f"a case could not be watched for guards: {error!r}")
+            is_over = True
+        if is_over:
             _set_profile(None)
             self._stack.clear()  # or the frames would keep their variables alive
 
@@ -57,8 +63,8 @@ class Watcher:
             return any(map(_asserts, straight))  # most cases are let go at once
         return self._calls_left < 0 or (here is not None and "posixpath" not in frame.f_code.co_filename)
 
-    def _has_worked(self, frame: FrameType) -> bool:
-        if not self._stack or frame is not self._stack[-1][0]:
+    def _has_worked(self, frame: FrameType, event: str) -> bool:
+        if event != "return" or not self._stack or frame is not self._stack[-1][0]:
             return False
         (_, function, idle), code = self._stack.pop(), frame.f_code
         topic = functools.partial(topic_of, code=code, names=frame.f_globals | {"self": frame.f_locals.get("self")})
