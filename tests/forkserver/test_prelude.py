@@ -13,7 +13,7 @@ from support import write
 
 HARMLESS = {
     "imports": "'Doc.'\nfrom __future__ import annotations\nimport os.path, json as j\nfrom numpy import testing",
-    "constants": "import logging, numpy as np\nSIZES = (1, 2 * 3)\nKIND: type = np.float32\n"
+    "constants": "import logging, numpy as np\nSIZES = (1, 2 * 3)\nKIND: type = np.dtype(np.float32)\n"
     "LEVELS = {'a': logging.INFO}",
     "a logger": "import logging\nLOG = logging.getLogger(__name__)",
     "functions": "import functools\n@functools.lru_cache(maxsize=2)\ndef f(a: int = 1, *, b=None) -> str: print(a)",

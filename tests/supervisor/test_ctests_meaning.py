@@ -62,12 +62,15 @@ def test_will_fail_expects_a_failure_of_the_test_itself(project):
 
 
 def test_a_test_that_cannot_start_is_no_skip(project):
-    tests = "add_test(NAME gone COMMAND nowhere)\nadd_test(NAME slow COMMAND sleep 99)\nadd_test(NAME skips COMMAND false)\n"
-    properties = (
-        "set_tests_properties(slow PROPERTIES TIMEOUT 1)\n"
-    properties += "set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 1)"
-    )
-    outcomes = project.write(top=f"{PROJECT}enable_testing()\n{tests}{properties}").ctest()
+    tests = """
+        enable_testing()
+        add_test(NAME gone COMMAND nowhere)
+        add_test(NAME slow COMMAND sleep 99)
+        add_test(NAME skips COMMAND false)
+        set_tests_properties(slow PROPERTIES TIMEOUT 1)
+        set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 1)
+    """
+    outcomes = project.write(top=PROJECT + tests).ctest()
     assert [outcomes[name].status for name in ("gone", "slow", "skips")] == ["Not Run", "Timeout", "Skipped"]
 
 

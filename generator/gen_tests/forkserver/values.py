@@ -41,7 +41,7 @@ _OF_A_PATH = ("parent", "parents", "name", "resolve", "absolute", "joinpath", "a
 _DEFINING = (
     r"builtins\.(property|staticmethod|classmethod|object|tuple|list|dict|set|frozenset|range)|abc\.abstractmethod"
     r"|functools\.(wraps|cache|lru_cache|cached_property|partial)|contextlib\.contextmanager|dataclasses\.(dataclass|field)"
-    r"|collections\.namedtuple|typing\.(TypeVar|overload|final)|enum\.(auto|unique)|re\.compile|logging\.getLogger"
+    r"|collections\.namedtuple|typing\.(TypeVar|overload|final)|enum\.(auto|unique)|re\.compile|logging\.getLogger|numpy\.dtype"
     r"|unittest\.(skip\w*|expectedFailure)|pytest\.(fixture|param|hookimpl|mark\.\w+)"
 )
 _PLAIN_SYNTAX = (ast.Tuple, ast.List, ast.Set, ast.Dict, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Subscript)
