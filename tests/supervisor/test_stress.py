@@ -77,7 +77,7 @@ WARM_MODULE = """
     class T(unittest.TestCase):
         def test_it(self):
             number = int(os.environ["GEN_TESTS_MATRIX_N"])
-            print("warm start" if b"forkserver.parent" in open("/proc/self/cmdline", "rb").read() else "cold start")
+            print("a fork" if b"forkserver.parent" in open("/proc/self/cmdline", "rb").read() else "a new Python")
             self.assertFalse(hasattr(paddle, "spoiled"))
             paddle.spoiled = open(os.environ["TMPDIR"] + "/litter", "w")
             if number % 25 == 0:
@@ -142,6 +142,6 @@ def test_warm_tests_while_tests_and_parents_are_killed(project, short_temporary)
             assert outcome.status == "Failed" and (name in saboteur.killed_tests or "3 == 3" in outcome.output)
         elif name not in saboteur.killed_tests:
             assert outcome.status == "Passed", outcome.output
-    assert sum("warm start" in outcome.output for outcome in outcomes.values()) > 350
+    assert sum("a fork" in outcome.output for outcome in outcomes.values()) > 350
     assert max(max(sizes) - sizes[0] for sizes in saboteur.memory.values()) < 2 * 2**20
     assert not {name for name in os.listdir("/dev/shm") if name.startswith("paddle")} - shared_memory

@@ -1,1 +1,1 @@
-"""The terminal's side of debugging a test. The side of its processes is in run/rank/debugger."""
+"""The terminal's side of debugging a test. The side of its processes is in rank/debugger."""
