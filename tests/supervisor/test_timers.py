@@ -26,14 +26,14 @@ class Scripted:
 
     def __init__(self, folder):
         self.folder, self.now, self.steps = str(folder), 0.0, []
-        self.stacks_at, self.killed = [], []
+        self.stacks_at, self.killed, self.pid = [], [], NO_SUCH_PID
 
     def get(self, timeout):
         until = math.inf if timeout is None else self.now + timeout
         while self.steps and self.steps[0][0] <= until:
             self.now, step = self.steps.pop(0)
             if isinstance(step, tuple):
-                recorder.record_in(self.folder, *step, pid=NO_SUCH_PID)
+                recorder.record_in(self.folder, *step, pid=self.pid)
             elif callable(step):
                 step()
             else:
@@ -124,7 +124,9 @@ def test_a_hang_after_healthy_cases_is_blamed(scripted):
 LAUNCHER = {"kind": JobKind.LAUNCHER, "env": {"TEST_TIMEOUT": "100"}, "timeout": 100, "deadline": 95}
 
 
-def test_a_launcher_that_kills_its_test_has_its_stacks_taken_before(scripted):
+@pytest.mark.parametrize("pid", [NO_SUCH_PID, 1], ids=["gone", "still dying"])
+def test_a_launcher_that_kills_its_test_has_its_stacks_taken_before(scripted, pid):
+    scripted.pid = pid
     result = scripted.run((1, (0, CaseStarted("a"))), (90.5, Exited(0, 1, 90.5)), **LAUNCHER)
     assert (result.cause, scripted.stacks_at) == ("timed out (the limit is 90 s), in a", [89])
     assert "the stack" in result.report

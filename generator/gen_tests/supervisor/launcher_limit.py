@@ -9,6 +9,7 @@ import math
 import os
 import time
 
+from gen_tests.base import processes
 from gen_tests.buildtree.result import Stack
 from gen_tests.protocol.events import Recorded
 from gen_tests.supervisor.evidence import open_cases
@@ -31,14 +32,18 @@ class LauncherLimit:
         if time.monotonic() < self._at:
             self.stacks, self.due_at = self._group.stacks(), self._at + _SECONDS_AFTER
             return False
-        has_struck = self.has_struck(recorded)
         self._at = self.due_at = math.inf
-        return has_struck
+        return not all(_is_running(pid) for _, pid in open_cases(recorded))
 
     def has_struck(self, recorded: list[Recorded]) -> bool:
-        """Whether a case has just lost its process, at the limit."""
-        if time.monotonic() < self._at:
-            return False
-        import psutil
+        """Call it when the launcher has exited. The process of its case may still be dying."""
+        return time.monotonic() >= self._at and bool(open_cases(recorded))
 
-        return any(not psutil.pid_exists(pid) for _, pid in open_cases(recorded))
+
+def _is_running(pid: int) -> bool:
+    import psutil
+
+    try:
+        return processes.is_alive(psutil.Process(pid))
+    except psutil.Error:
+        return False

@@ -1,0 +1,27 @@
+"""Which tests run when. Each entry is a file or a folder below tests/. A slow test is in neither tier."""
+
+# Outside the quick tier, which keeps each subject's main cases on real CMake, CTest and Paddle ranks.
+THOROUGH = (
+    "adopt/test_adopt.py",
+    "calls/test_paddle_ranks.py",
+    "calls/test_torch_ranks.py",
+    "checks",
+    "cmake/test_package.py",
+    "debugger",
+    "docs/test_walkthroughs.py",
+    "drive",
+    "forkserver/test_pool.py",
+    "frameworks",
+    "parity/test_suite.py",
+    "pytest_plugin",
+    "report/test_agreement.py",
+    "report/test_page.py",
+    "resources/test_devices.py",
+    "resources/test_own_devices.py",
+    "schedule/test_project_resources.py",
+    "schedule/test_shards.py",
+    "supervisor/programs",
+    "supervisor/test_ctests_meaning.py",
+)
+# What depends on the build of Python or of NumPy.
+RUNNER = ("checks/allreduce", "forkserver", "rank", "supervisor", "test_testing.py")
