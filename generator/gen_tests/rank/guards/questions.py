@@ -41,7 +41,7 @@ def _nodes_in(path: str) -> list[ast.AST]:
 @functools.cache
 def _functions_in(path: str) -> dict[int, ast.FunctionDef]:
     functions = (node for node in _nodes_in(path) if isinstance(node, ast.FunctionDef))
-    return {(each.decorator_list or [each])[0].lineno: each for each in functions}
+    return {(each.decorator_list[0] if each.decorator_list else each).lineno: each for each in functions}
 
 
 def definition_of(code: CodeType) -> ast.FunctionDef | None:
