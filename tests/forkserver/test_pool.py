@@ -215,3 +215,11 @@ def test_what_openmp_has_registered_does_not_stay(suite):
     pids = re.findall(r"pid (\d+)", outcomes["test_a"].output)
     assert starts(outcomes) == ["warm"] and len(set(pids)) == 2 and "leaked" not in outcomes["test_a"].output
     wait_until(lambda: not any(os.path.exists(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}") for pid in pids), 5)
+
+
+def test_all_that_wait_for_a_parent_hear_that_its_framework_has_changed(suite):
+    suite.project.write("name,matrix\ntest_a,n=1|2|3", test_a=suite.module()).configure()
+    outcomes = suite.ctest("-j3", AT_IMPORT="import time; time.sleep(1); os.utime(__file__)")
+    assert len(outcomes) == 3
+    for status, output in outcomes.values():
+        assert status == "Passed" and "has changed since the warm parent imported it" in output, output

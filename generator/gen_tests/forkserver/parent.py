@@ -41,12 +41,12 @@ def _serve(control: socket.socket, preloaded: Preloaded | Refused) -> None:
     on_child_end = signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # nobody waits for a reaper
     while descriptors := socket.recv_fds(control, 1, 1)[1]:
         with socket.socket(fileno=descriptors[0]) as connection, contextlib.suppress(OSError):
+            if isinstance(preloaded, Preloaded) and (changed := preloaded.changed_file()):
+                # The next rank gets a new parent, and those that are already waiting get the reason.
+                control.shutdown(socket.SHUT_RD)
+                preloaded = Refused(f"{changed} has changed since the warm parent imported it")
             if isinstance(preloaded, Refused):
                 channel.send(connection, preloaded)
-            elif changed := preloaded.changed_file():
-                control.close()  # first, so that the next rank gets a new parent
-                channel.send(connection, Refused(f"{changed} has changed since the warm parent imported it"))
-                return
             elif not os.fork():
                 signal.signal(signal.SIGCHLD, on_child_end)
                 control.close()

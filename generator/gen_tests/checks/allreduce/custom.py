@@ -1,6 +1,5 @@
 """An all-reduce through shared memory, for the ranks of one host."""
 
-import contextvars
 import functools
 import math
 import mmap
@@ -68,9 +67,6 @@ class CustomAllreduce:
         self._scratch = _aligned_bytes(SCRATCH_FACTOR * (_PIECE_BYTES + group.nranks * _CACHE_LINE))
         self._own_total = _aligned_bytes(_ONE_SHOT_BYTES)
         self._plans: dict[tuple[str, int, int], _Plan] = {}
-        # inf and NaN are results, not warnings. NumPy keeps this setting in the context, which is quick to enter.
-        with np.errstate(all="ignore"):
-            self._without_warnings = contextvars.copy_context().run
 
     def should_custom_ar(self, tensor: Any) -> bool:
         """Whether `custom_all_reduce` takes this tensor. If not, use `paddle.distributed.all_reduce`."""
@@ -85,8 +81,9 @@ class CustomAllreduce:
             if isinstance(call, str):
                 raise ValueError(f"cannot reduce this tensor: {call}; ask should_custom_ar() first")
             start = tensor.data_ptr()
-            for offset, size in call.pieces:
-                self._without_warnings(self._reduce_piece, start + offset, size, call)
+            with np.errstate(all="ignore"):  # inf and NaN are results, not warnings
+                for offset, size in call.pieces:
+                    self._reduce_piece(start + offset, size, call)
         except BaseException:
             # The ranks are out of step for good. Closing tells the peers, who would otherwise wait.
             self.close()
