@@ -223,3 +223,16 @@ def test_all_that_wait_for_a_parent_hear_that_its_framework_has_changed(suite):
     assert len(outcomes) == 3
     for status, output in outcomes.values():
         assert status == "Passed" and "has changed since the warm parent imported it" in output, output
+
+
+def test_tests_share_a_parent_though_each_imports_from_its_own_mirror(suite):
+    body = "import helper; assert helper.__file__ == os.path.abspath('lib/helper.py'); time.sleep(0.5)"
+    body += (
+        "; print('path', [os.path.relpath(each) for each in sys.path if each.startswith(os.getcwd())], len(sys.path))"
+    )
+    rows = "name,matrix,envs\ntest_a,n=1|2|3,PYTHONPATH=lib:more"
+    suite.project.write(rows, {"lib/helper.py": "", "more/other.py": ""}, test_a=suite.module(body)).configure()
+    warm = suite.ctest("-j3")
+    assert starts(warm) == ["warm"] * 3 and suite.imports == 1
+    outcomes = [*warm.values(), *suite.ctest("-j3", GEN_TESTS_FORK="0").values()]
+    assert len({re.search(r"path \[.*", each.output)[0] for each in outcomes}) == 1

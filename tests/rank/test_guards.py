@@ -15,7 +15,7 @@ from http import HTTPStatus
 from unittest import mock
 import numpy as np
 import product, shared_checks
-from product import WORLD_SIZE
+from product import WORLD_SIZE, is_compiled_with_cuda as is_for_cards
 paddle = mock.Mock()
 LOG = logging.getLogger(__name__)
 HAS_CARDS, ERRORS, TOTAL = False, [], sum([1, 2])
@@ -29,6 +29,9 @@ def count(): return product.device_count()
 def train():
     steps = 500 if cuda() else 50
     return sum(json.loads("1") for _ in range(steps))
+@functools.cache
+def has_cards(): return cuda()
+DEVICE = product.device("cuda" if cuda() else "cpu")
 def checked():
     assert 1 == 1
 def on_cards(*arguments):
@@ -43,6 +46,12 @@ class T(unittest.TestCase):
     def setUp(self):
         self.cards = count()
         self.loss = train()
+    @classmethod
+    def setUpClass(cls):
+        cls.has_cards = cuda()
+    @property
+    def is_on_cards(self):
+        return count() > 0
     def explain(self, value):
         self.fail(value)
     def verify(self, status):
@@ -52,12 +61,23 @@ class T(unittest.TestCase):
 BESIDE = {
     "product.py": "def close(handle=None):\n    if handle is None:\n        return\n    handle.close()\n"
     "def device_count(): return 0\ndef is_compiled_with_cuda(): return False\n"
-    "WORLD_SIZE, HAS_NCCL = 1, False\n"
+    "WORLD_SIZE, HAS_NCCL, HAS_FAILED = 1, False, False\n"
+    "class device:\n    def __init__(self, kind): self.type = kind\n    def is_available(self): return False\n"
+    "def pool(): return device(str(len('abc')))\n"
     "def synchronize():\n    if not device_count():\n        return\n    close()\n",
     "shared_checks.py": "import product\ndef compare(cards=2):\n    if product.device_count() < cards:\n"
     "        return\n    assert cards == 8\n",
 }
 IDLE = {
+    "answer from setUpClass": "if not self.has_cards:  # guard\n    return\non_cards()",
+    "answer from a property": "if not self.is_on_cards:  # guard\n    return\non_cards()",
+    "cached answer": "if not has_cards():  # guard\n    return\non_cards()",
+    "renamed query": "if not is_for_cards():  # guard\n    return\non_cards()",
+    "chosen device": "if DEVICE.type != 'cuda':  # guard\n    return\non_cards()",
+    "at most four": "cards = min(count(), 4)\ncards = cards // 2\nif cards < 2:  # guard\n    return\non_cards()",
+    "device file": "if os.path.exists('/dev/no-such-card'):  # guard\n    on_cards()",
+    "for each device": "for card in range(count()):  # guard\n    on_cards(card)",
+    "assertion that opens with 0": "if not cuda():  # guard\n    return\nassert 0 == count()",
     "logs with a call": "if count() < 2:  # guard\n    LOG.warning(f'has {count()}')\n    return\non_cards()",
     "set-up first": "data = np.arange(6.0).reshape(2, 3)\nif cuda():  # guard\n    assert data.sum() == 15",
     "set-up in it": "if not cuda():  # guard\n    why = json.dumps({})\n    print(why)\n    return\non_cards()",
@@ -97,6 +117,12 @@ IDLE = {
     "run(os.path.abspath('a.py'))\nrun(\n    'b.py',\n)",
 }
 BUSY = {
+    "a name defined by itself": "n = 1\n" + "n = n + n * n - n\n" * 9 + "if n > 100:\n    self.fail()",
+    "a query of its own object": "pool = product.pool()\nif pool.is_available():\n    self.explain(pool)",
+    "the state of the product": "pool = product.pool()\nif product.HAS_FAILED:\n    self.explain(pool)",
+    "a smoke test that waits": "loss = train()\nif cuda():\n    product.synchronize()",
+    "for each result": "for error in json.loads('[]'):\n    self.explain(error)",
+    "for each device, and there is one": "for card in range(count() + 1):\n    assert card == 0",
     "empty": "pass",
     "a status": "status = os.system('true')\nif status != 0:\n    print('failed')\n    self.assertEqual(status, 0)",
     "a total": "total = sum([1, 2])\nif total != 3:\n    self.explain(total)",
@@ -159,6 +185,7 @@ def guard_of(folder, request):
         path.write_text(f"{PRELUDE}    {decorator}\n    def test(self, *mocks):\n{textwrap.indent(body, ' ' * 8)}\n")
         exec(compile(path.read_text(), str(path), "exec"), names := {"__name__": "sample"})
         case = names["T"]("test")
+        case.setUpClass()
         case.setUp()
         method = case.test
         watcher = Watcher(method)

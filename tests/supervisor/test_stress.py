@@ -90,6 +90,11 @@ WARM_MODULE = """
 """
 
 
+def has_forked(parent):
+    """Then it has done its importing. The import itself starts other children."""
+    return any(child.name() == "gen_tests:reap" for child in parent.children())
+
+
 class Saboteur:
     """Kills tests and parents of one project at random moments, and watches the parents' memory."""
 
@@ -105,8 +110,7 @@ class Saboteur:
 
     def strike(self, everyone):
         parents = [each for each in everyone if each.name() == "gen_tests:warm"]
-        # One that has forked has done its importing.
-        for parent in [each for each in parents if each.pid in self.memory or each.children()]:
+        for parent in [each for each in parents if each.pid in self.memory or has_forked(each)]:
             self.memory[parent.pid].append(parent.memory_info().rss)
         tests = [each for ctest in everyone if ctest.name() == "ctest" for each in ctest.children()]
         tests = [each for each in tests if "gen_tests.run" in each.cmdline()]

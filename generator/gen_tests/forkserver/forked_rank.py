@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from gen_tests.base import processes
 from gen_tests.base.installation import IMPORT_ROOT
-from gen_tests.forkserver import ending
+from gen_tests.forkserver import ending, sharing
 from gen_tests.forkserver.channel import StartRank
 from gen_tests.forkserver.preloaded import Preloaded
 from gen_tests.protocol import recorder, variables
@@ -29,6 +29,7 @@ def run(order: StartRank, streams: list[int], gate: list[int], preloaded: Preloa
             os.close(descriptor)
         os.chdir(order.cwd)
         _take_environment(order.env | ({variables.GATE: str(gate[0])} if gate else {}), preloaded.env_at_start)
+        _complete_the_import_path(order.env)
         if order.known_pid:
             _answer_with(order.known_pid)
         # `random` reseeds itself. NumPy 1 has drawn its seed at its import, and ranks must not share that.
@@ -53,6 +54,13 @@ def _take_environment(env: Mapping[str, str], parents: Mapping[str, str]) -> Non
     recorder.connect()
     recorder.repeat_notes()
     startup.take_environment()
+
+
+def _complete_the_import_path(env: Mapping[str, str]) -> None:
+    entries = sharing.python_path(env)
+    for before, entry in zip(["", *entries], entries, strict=False):
+        if sharing.is_in_the_mirror(entry, env):
+            sys.path.insert(sys.path.index(before) + 1 if before in sys.path else 0, entry)
 
 
 def _answer_with(known_pid: int) -> None:

@@ -9,7 +9,7 @@ from importlib.machinery import PathFinder
 
 from gen_tests.base.frozen import dataclass
 from gen_tests.base.installation import HOOK_FOLDER
-from gen_tests.forkserver import pytest_start
+from gen_tests.forkserver import pytest_start, sharing
 from gen_tests.forkserver.cold import ColdStart
 from gen_tests.forkserver.statements import Inherited, Reached, Reader, parsed
 from gen_tests.frameworks.registry import adapter_for
@@ -34,8 +34,9 @@ wire.declare(Prelude)
 
 def read(job: Job, env: Mapping[str, str]) -> Prelude:
     """Raises ColdStart. Call it in the rank's working directory."""
-    package, python_path = adapter_for(job.framework).package, _python_path(env)
-    reader = Reader(package, python_path + [each for each in sys.path if each and each not in _python_path(os.environ)])
+    package, python_path = adapter_for(job.framework).package, sharing.python_path(env)
+    path = python_path + [each for each in sys.path if each and each not in sharing.python_path(os.environ)]
+    reader = Reader(package, [each if sharing.is_in_the_mirror(each, env) else Inherited(each) for each in path])
     options = None
     try:
         _read_sitecustomize(reader, python_path)
@@ -87,7 +88,3 @@ def _read_module(reader: Reader, setup: pytest_setup.Setup, options: pytest_star
         for depth, folder in enumerate(importing.packages_of(file), 1):
             reader.read_once(".".join(name.split(".")[:depth]), os.path.join(folder, "__init__.py"), [folder])
         reader.read(body if file == setup.path else parsed(file), file, name, {})
-
-
-def _python_path(env: Mapping[str, str]) -> list[str]:
-    return [os.path.normpath(entry) for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 
 from gen_tests.base import temporary
+from gen_tests.base.files import is_within
 from gen_tests.frameworks.registry import adapter_for
 from gen_tests.protocol import variables
 from gen_tests.protocol.job import Job
@@ -26,7 +28,19 @@ def parents_env(job: Job, env: Mapping[str, str], own_names: Iterable[str]) -> d
     if job.placement.devices:
         unread |= job.placement.env.keys()  # a parent that had asked the driver about them would not be used
     inherited = variables.inherited(env, variables.FOR_A_PARENT)
-    return {name: env[name] for name in sorted(inherited.keys() - unread) if not name.startswith(_UNREAD_PREFIXES)}
+    shared = {name: env[name] for name in sorted(inherited.keys() - unread) if not name.startswith(_UNREAD_PREFIXES)}
+    return shared | {
+        "PYTHONPATH": os.pathsep.join(each for each in python_path(env) if not is_in_the_mirror(each, env))
+    }
+
+
+def python_path(env: Mapping[str, str]) -> list[str]:
+    return [os.path.normpath(entry) for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
+
+
+def is_in_the_mirror(folder: str, env: Mapping[str, str]) -> bool:
+    """Each running test has its own, so a parent goes without such entries of PYTHONPATH, and a fork adds them."""
+    return variables.MIRROR in env and is_within(folder, env[variables.MIRROR])
 
 
 def added_by_a_simulated_test(job: Job, env: Mapping[str, str]) -> set[str]:

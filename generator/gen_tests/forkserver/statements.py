@@ -34,9 +34,10 @@ class Inherited(str):
 
 
 class Reader:
-    def __init__(self, package: str, inherited_path: list[str]) -> None:
-        self._package, self._inherited_path = package, inherited_path
-        self.path: list[str] = list(map(Inherited, inherited_path))  # stands for sys.path
+    def __init__(self, package: str, path: list[str]) -> None:
+        self._package = package
+        self._inherited_path: list[str] = [entry for entry in path if isinstance(entry, Inherited)]
+        self.path = path  # stands for sys.path
         self.packages: dict[str, str] = {}  # the installed ones that were imported, each with the place
         self.uses_pytest = False
         self._modules: dict[str, Library | Helper] = {}
@@ -101,7 +102,9 @@ class Reader:
                 raise Doubt
 
     def _imports_or_skips(self, node: ast.expr) -> bool:
-        return isinstance(node, ast.Call) and ast.unparse(node) == f"pytest.importorskip({self._package!r})"
+        if not isinstance(node, ast.Call) or not ast.unparse(node).startswith(f"pytest.importorskip({self._package!r}"):
+            return False
+        return all(isinstance(each, ast.Constant) for each in (*node.args, *(each.value for each in node.keywords)))
 
     def _edit_path(self, target: object, method: str, *arguments: object) -> None:
         if target is not self.path:

@@ -112,7 +112,7 @@ def test_ranks_on_different_hosts_disagree(project, hosts):
 def test_a_hang_shows_both_hosts_stacks(project, hosts):
     status, output = outcome(project, "stuck()", "test_brief")
     says = r"timed out.*--- rank 0, pid \d+, on alpha.*in all_reduce.*--- rank 3, pid \d+, on beta.*in stuck"
-    assert status == "Failed" and re.search(says, output, re.DOTALL), output
+    assert status == "Timeout" and re.search(says, output, re.DOTALL), output
 
 
 @pytest.mark.parametrize("how", ["cable pulled", "power off"])

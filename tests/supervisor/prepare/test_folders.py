@@ -21,6 +21,9 @@ TESTS = {
     "edits_a_copy": "os.system('cp -r ../other $TMPDIR && echo mine > $TMPDIR/other/deep/far.csv') and self.fail()",
     "resolves": "Path(__file__).resolve().with_name('beside.txt').write_text('new')",
     "above_the_project": "assert (Path(__file__).resolve().parents[2] / 'outside.txt').read_text() == 'outside'",
+    "python_path": "import deep; Path(deep.__path__[0], 'model.bin').open('x')",
+    "pwd": "Path(os.environ['PWD'], 'by_pwd.txt').open('x'); assert os.path.exists('by_pwd.txt')",
+    "link": "assert os.readlink('latest') == 'data/in.txt' and Path('latest').read_text() == 'source'",
     "sees_git": "assert Path('../.git/HEAD').read_text() == 'head'",
     "temporary": """
         print("folder", tempfile.gettempdir())
@@ -40,7 +43,8 @@ def ran(module_project):
     project.build = project.source / "build"
     files = {f"golden/{n % 7}/{n}.txt": "" for n in range(2100)} | {"data/in.txt": "source", ".secret/a.dat": ""}
     modules = {f"test_{name}": f"{HEAD}        {body}" for name, body in TESTS.items()}
-    project.write("\n".join(["name", *modules]), files, **modules)
+    project.write("\n".join(["name,envs", *(f"{name},PYTHONPATH=../other" for name in modules)]), files, **modules)
+    (project.suite / "latest").symlink_to("data/in.txt")
     write(project.source, {"other/deep/far.csv": "", ".git/HEAD": "head"})
     write(project.source.parent, {"outside.txt": "outside"})
     project.configure()

@@ -8,6 +8,7 @@ import functools
 import inspect
 import io
 import re
+import sys
 import warnings
 from types import CodeType, FunctionType
 from typing import Any
@@ -16,7 +17,10 @@ from gen_tests.frameworks.registry import adapters_with
 from gen_tests.protocol import current, variables
 
 _QUERIES = r"environ\.get|getenv|find_spec|which|cpu_count|platform\.\w+"
-_CONVERSIONS = r"len|int|bool|str|float|range|(get|has)attr|Version|.*\.(lower|upper|strip|split|\w+swith|parse)"
+_CONVERSIONS = (
+    r"len|int|bool|str|float|range|min|max|any|all|(get|has)attr|Version"
+    r"|.*\.(lower|upper|strip|split|\w+swith|parse|device)"
+)
 _open, _parse = io.open_code, ast.parse  # a test may mock them
 
 
@@ -48,51 +52,78 @@ def definition_of(code: CodeType) -> ast.FunctionDef | None:
     return _functions_in(code.co_filename).get(code.co_firstlineno) if code.co_name.isidentifier() else None
 
 
-def topic_of(node: ast.AST, code: CodeType, names: dict[str, Any], depth: int = 0) -> Topic:
+def topic_of(node: ast.AST, code: CodeType, names: dict[str, Any], seen: set[ast.AST] | None = None) -> Topic:
     """Of an expression in the function `code`. `names` has the values of its globals, and of `self`."""
-    name, parts = ast.unparse(node.func if isinstance(node, ast.Call) else node), list(ast.iter_child_nodes(node))
-    root, *attributes = name.split(".")
-    value = functools.reduce(
-        lambda owner, each: inspect.getattr_static(owner, each, ""), attributes, names.get(root, "")
-    )
-    is_local, own = root in code.co_varnames, list(ast.walk(definition_of(code) or node))
-    adapters = adapters_with(current.env_at_start.get(variables.FRAMEWORK, ""))
-    queries = "|".join([_QUERIES, *(adapter.device_queries for adapter in adapters)])
-    if depth > 12:  # such as a name that is defined by itself
-        return Topic.COMPUTED
+    seen = set() if seen is None else seen
+    if node in seen:  # a name may be defined by itself
+        return Topic.CONSTANT
+    seen.add(node)
     if isinstance(node, ast.Import | ast.ImportFrom):
         return Topic.QUERY
-    if isinstance(node, ast.Call):
-        if re.fullmatch(rf"([\w.]+\.)?({queries})", name):
-            return Topic.QUERY
-        if re.fullmatch(_CONVERSIONS, name):
+    least, parts = Topic.CONSTANT, list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Call | ast.Name | ast.Attribute):
+        name = ast.unparse(node.func if isinstance(node, ast.Call) else node)
+        root, *attributes = name.split(".")
+        value = functools.reduce(lambda of, each: inspect.getattr_static(of, each, ""), attributes, names.get(root, ""))
+        function = _function_in(value)
+        helper = definition_of(function.__code__) if function else None
+        if isinstance(node, ast.Call) and _is_a_query(name, node, function):
+            least, parts = Topic.QUERY, [node.func] if root in code.co_varnames else []  # unless its owner is computed
+        elif isinstance(node, ast.Call) and re.fullmatch(_CONVERSIONS, name):
             parts = [*node.args, *ast.iter_child_nodes(node.func)]
-        elif isinstance(value, FunctionType) and (helper := definition_of(value.__code__)):
-            code, names = value.__code__, names | value.__globals__
+        elif function and helper and (isinstance(node, ast.Call) or type(value) is property):
+            code, names = function.__code__, names | function.__globals__
             decisive = (ast.Return, ast.If, ast.Import, ast.ImportFrom)
-            parts = [getattr(each, "test", each) for each in ast.walk(helper) if isinstance(each, decisive)] + node.args
-        else:
+            parts = [getattr(each, "test", each) for each in ast.walk(helper) if isinstance(each, decisive)]
+            parts += getattr(node, "args", [])
+        elif isinstance(node, ast.Call):
             return Topic.COMPUTED
-    elif isinstance(node, ast.Name | ast.Attribute) and root.isidentifier():
-        parts = _sources(name, own) or _sources(root, own)
-        if not parts and (root == "self" or not is_local):
-            parts = [each for each in _sources(name, _nodes_in(code.co_filename)) if isinstance(each, ast.expr)]
-            if not is_local and (not parts or isinstance(value, bool | None)):
-                is_of_a_module = not attributes or inspect.ismodule(names.get(root))
-                return Topic.FLAG if is_of_a_module and not callable(value) else Topic.PARAMETER
-        if not parts:
-            return Topic.PARAMETER
-    return max((topic_of(part, code, names, depth + 1) for part in parts), default=Topic.CONSTANT)
+        elif root.isidentifier():
+            least, parts = _origin_of(name, value, code, names.get(root))
+    return max((least, *(topic_of(part, code, names, seen) for part in parts)))
+
+
+def _function_in(value: Any) -> FunctionType | None:
+    value = value.fget if type(value) is property else value
+    value = inspect.unwrap(value) if type(value) in (FunctionType, type(_nodes_in)) else value  # the last is a cache
+    return value if type(value) is FunctionType else None
+
+
+def _is_a_query(name: str, call: ast.Call, function: Any) -> bool:
+    adapters = adapters_with(current.env_at_start.get(variables.FRAMEWORK, ""))
+    queries = "|".join([_QUERIES, *filter(None, (adapter.device_queries for adapter in adapters))])
+    is_named_so = any(
+        re.fullmatch(rf"([\w.]+\.)?({queries})", each) for each in (name, getattr(function, "__name__", ""))
+    )
+    return is_named_so or bool(re.match(r"os\.path\.exists\('/dev/", ast.unparse(call)))
+
+
+def _origin_of(name: str, value: object, code: CodeType, owner: object) -> tuple[Topic, list[ast.AST]]:
+    """What a variable or an attribute is, or else the values that it was given."""
+    root, function = name.partition(".")[0], definition_of(code)
+    own = list(ast.walk(function)) if function else []
+    if parts := _sources(name, own):
+        return Topic.CONSTANT, parts
+    if root == "self" or root not in code.co_varnames:
+        parts = [each for each in _sources(name, _nodes_in(code.co_filename)) if isinstance(each, ast.expr)]
+    if root in code.co_varnames or (parts and not isinstance(value, bool | None)):
+        return Topic.CONSTANT if parts else Topic.PARAMETER, parts
+    if callable(value) or (name != root and not inspect.ismodule(owner)):
+        return Topic.PARAMETER, []
+    # After the case has called a module, what it finds there may be the result.
+    calls = [each for each in own if isinstance(each, ast.Call) and ast.unparse(each.func).startswith(f"{root}.")]
+    return Topic.FLAG, [] if root in sys.stdlib_module_names or name == root else list(calls)
 
 
 def _sources(name: str, nodes: list[ast.AST]) -> list[ast.AST]:
-    """The values that these statements give the name, and their imports of it."""
+    """The values that these statements give the name or else its owner, and their imports of it."""
     found: list[ast.AST] = []
+    spellings = {name, re.sub(r"^self\.", "cls.", name)}
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
             found += [node for alias in node.names if name == (alias.asname or alias.name.partition(".")[0])]
         elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.NamedExpr | ast.For):
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            if name in (ast.unparse(each) for target in targets for each in getattr(target, "elts", [target])):
+            if spellings & {ast.unparse(each) for target in targets for each in getattr(target, "elts", [target])}:
                 found.append(node.iter if isinstance(node, ast.For) else node.value or node)
-    return found
+    return found or (_sources(name.rpartition(".")[0], nodes) if "." in name else [])

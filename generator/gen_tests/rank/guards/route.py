@@ -12,9 +12,10 @@ from gen_tests.rank.guards.questions import Topic
 # Calls that test nothing: messages, seeds and modes.
 _SET_UP = (
     r"(.*\.)?(print|warn|warning|debug|info|error|critical|log|\w*seed\w*|(set|enable|disable)_\w+|makedirs|eval"
-    r"|init_parallel_env|init_process_group|addCleanup|[sS]kip(Test)?)|sys\.std(out|err)\.\w+|os\.environ\.\w+"
+    r"|init_parallel_env|init_process_group|addCleanup|[sS]kip(Test)?|synchronize|empty_cache)"
+    r"|sys\.std(out|err)\.\w+|os\.environ\.\w+"
 )
-_FAILS = r"raise |assert (False|0)\b|([\w.]+\.)?(fail|_?exit)\(|self\.assertTrue\(False"
+_FAILS = r"raise |assert (False|0)(,|$)|([\w.]+\.)?(fail|_?exit)\(|self\.assertTrue\(False[,)]"
 _OF_THE_MACHINE = (Topic.FLAG, Topic.QUERY)
 _PLAIN = ast.Assign | ast.AnnAssign | ast.Expr | ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef
 _FLOW = ast.If | ast.For | ast.With | ast.Return | ast.Continue | ast.Pass | ast.Global
@@ -53,7 +54,10 @@ class Route:
             elif isinstance(statement, ast.For | ast.With):
                 if statement.lineno <= self._end < statement.body[0].lineno:  # Python ends these at their head
                     self._end = statement.end_lineno or self._end
-                self.follow(statement.body + getattr(statement, "orelse", []), [])
+                if isinstance(statement, ast.For) and self._is_over_no_device(statement):
+                    self.guard = f"{self._file}:{statement.lineno}"
+                else:
+                    self.follow(statement.body + getattr(statement, "orelse", []), [])
             elif isinstance(statement, ast.If | ast.Try):
                 return self._follow_branches(statement, block[index + 1 :], afterwards)
             elif self._computes(statement):
@@ -79,6 +83,10 @@ class Route:
                 self.guard = f"{self._file}:{fork.lineno}"
         if any(self._may_have_run(route) for route in routes if route not in leaving):
             self.follow(rest, afterwards)
+
+    def _is_over_no_device(self, loop: ast.For) -> bool:
+        is_empty = not loop.orelse and not self._may_have_run(loop.body) and any(map(is_work, loop.body))
+        return is_empty and self._topic_of(loop.iter) is Topic.QUERY
 
     def _computes(self, node: ast.AST) -> bool:
         return isinstance(node, ast.Assign) and bool(_calls(node)) and self._topic_of(node.value) is Topic.COMPUTED

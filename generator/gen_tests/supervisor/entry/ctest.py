@@ -97,7 +97,7 @@ class _Attempt:
             env[variables.POOL] = self._run.secret
         self._temporary = temporary.create(self._run_id)
         env |= {name: self._temporary for name in temporary.VARIABLES if name not in spec.variables()}
-        cwd = self._working_directory(env)
+        cwd = env["PWD"] = self._working_directory(env)
         kind, words = row.command_of(spec, cwd)
         if spec.launcher and variables.DEBUGGER in env:
             env["TEST_TIMEOUT"] = str(SECONDS_OF_NO_LIMIT)  # a launcher's own limit would not wait for the user
@@ -140,6 +140,7 @@ class _Attempt:
             return spec.working_directory or spec.source
         self._workdir = workdir.WorkingDirectory(self._build, extent)
         env[variables.MIRROR] = self._workdir.mirror.top
+        env["PYTHONPATH"] = row.python_path_in(self._workdir.counterpart_of, spec, env)
         for note in self._workdir.notes():
             recorder.record_in(self._folder, 0, Note(note))
         return self._workdir.path

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 
 from gen_tests.buildtree.manifest import Spec
 from gen_tests.frameworks.registry import adapter_for
@@ -27,7 +28,7 @@ def env_of(spec: Spec) -> dict[str, str]:
         own[variables.FRAMEWORK_SOURCE] = spec.paddle_source
     if spec.coverage_file:
         own |= {"WITH_COVERAGE": "ON", "COVERAGE_FILE": spec.coverage_file}
-    return environment.for_job(own, spec.ranks, _python_path(spec, own.get("PYTHONPATH", "")), variables.FOR_A_ROW)
+    return environment.for_job(own, spec.ranks, _python_path(spec), variables.FOR_A_ROW)
 
 
 def command_of(spec: Spec, cwd: str) -> tuple[JobKind, list[str]]:
@@ -38,7 +39,14 @@ def command_of(spec: Spec, cwd: str) -> tuple[JobKind, list[str]]:
     return JobKind.MODULES, spec.modules.split(";")
 
 
-def _python_path(spec: Spec, cell: str) -> list[str]:
+def python_path_in(mirrored: Callable[[str], str], spec: Spec, env: dict[str, str]) -> str:
+    """With the row's own entries in the mirror, so that nothing is imported from where others could write."""
+    own = _python_path(spec)
+    return os.pathsep.join(mirrored(each) if each in own else each for each in env["PYTHONPATH"].split(os.pathsep))
+
+
+def _python_path(spec: Spec) -> list[str]:
+    cell = spec.variables().get("PYTHONPATH", "")
     # Lists separate entries with a colon on every system, though not the one after a drive's letter.
     entries = re.split(r";|:(?!\\)" if os.name == "nt" else ":", cell)
     folders = [os.path.normpath(os.path.join(spec.source, entry)) for entry in entries if entry]

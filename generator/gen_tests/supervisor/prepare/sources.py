@@ -16,6 +16,7 @@ MOST_BYTES_COPIED_ELSEWHERE = 512 * 2**20  # than in the list's folder
 _BYTES_OF_A_BLOCK = 4096
 # These hold no sources, and can be huge.
 _FOREIGN_NAMES = {".git", ".hg", ".svn", "node_modules"}
+_LEFT_OUT = {"__pycache__", ".pytest_cache"}
 _FOREIGN_MARKS = {"CMakeCache.txt", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 
 # A copy is known by its source's stamp, a link by its text, and a folder by None.
@@ -78,7 +79,7 @@ class Survey:
     def _add_folder(self, folder: str) -> None:
         try:
             with os.scandir(folder) as listing:
-                entries = {entry.name: entry for entry in listing if entry.name != "__pycache__"}
+                entries = {entry.name: entry for entry in listing if entry.name not in _LEFT_OUT}
         except OSError:
             entries = {}
         if folder not in self._on_the_way and not _FOREIGN_MARKS.isdisjoint(entries):
@@ -104,6 +105,10 @@ class Survey:
     def _target_for(self, link: str) -> str:
         """A link within the project leads to the mirror's version of what it leads to now."""
         real = os.path.realpath(link)
+        text = os.readlink(link)
+        stays_inside = is_within(os.path.normpath(os.path.join(os.path.dirname(link), text)), self._extent.root)
+        if stays_inside and not os.path.isabs(text) and is_within(real, self._real_root):
+            return text
         if is_within(real, self._real_root):
             return self._top + self._extent.root + real.removeprefix(self._real_root)
         return link

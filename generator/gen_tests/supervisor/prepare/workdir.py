@@ -7,6 +7,7 @@ import os
 import time
 import zlib
 
+from gen_tests.base.files import is_within
 from gen_tests.buildtree import paths
 from gen_tests.buildtree.manifest import Spec
 from gen_tests.supervisor.prepare import sources
@@ -40,8 +41,14 @@ class WorkingDirectory:
         slot = _free_slot(os.path.join(paths.mirrors_folder(build), f"{key:08x}"))
         self.mirror = Mirror(extent, os.path.join(slot, "in"))
         self.mirror.update()
+        self._root = extent.root
         self.path = self.mirror.top + extent.folder
         self.seconds = time.monotonic() - started
+
+    def counterpart_of(self, folder: str) -> str:
+        """The mirror's version of a folder of the project. Any other is itself."""
+        is_copied = self.mirror.survey.forms.get(folder, "") is None and is_within(folder, self._root)
+        return self.mirror.top + folder if is_copied else folder
 
     def notes(self) -> list[str]:
         """For the closing line."""
