@@ -119,7 +119,7 @@ IDLE = {
 BUSY = {
     "a name defined by itself": "n = 1\n" + "n = n + n * n - n\n" * 9 + "if n > 100:\n    self.fail()",
     "a query of its own object": "pool = product.pool()\nif pool.is_available():\n    self.explain(pool)",
-    "the state of the product": "pool = product.pool()\nif product.HAS_FAILED:\n    self.explain(pool)",
+    "the state of the product": "pool = product.close()\nif product.HAS_FAILED:\n    self.explain(pool)",
     "a smoke test that waits": "loss = train()\nif cuda():\n    product.synchronize()",
     "for each result": "for error in json.loads('[]'):\n    self.explain(error)",
     "for each device, and there is one": "for card in range(count() + 1):\n    assert card == 0",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import collections
 import enum
 import functools
 import inspect
@@ -60,15 +61,15 @@ def topic_of(node: ast.AST, code: CodeType, names: dict[str, Any], seen: set[ast
     seen.add(node)
     if isinstance(node, ast.Import | ast.ImportFrom):
         return Topic.QUERY
-    least, parts = Topic.CONSTANT, list(ast.iter_child_nodes(node))
+    topic, parts = Topic.CONSTANT, list(ast.iter_child_nodes(node))
     if isinstance(node, ast.Call | ast.Name | ast.Attribute):
         name = ast.unparse(node.func if isinstance(node, ast.Call) else node)
         root, *attributes = name.split(".")
         value = functools.reduce(lambda of, each: inspect.getattr_static(of, each, ""), attributes, names.get(root, ""))
         function = _function_in(value)
         helper = definition_of(function.__code__) if function else None
-        if isinstance(node, ast.Call) and _is_a_query(name, node, function):
-            least, parts = Topic.QUERY, [node.func] if root in code.co_varnames else []  # unless its owner is computed
+        if isinstance(node, ast.Call) and _is_a_query(node, function):
+            topic, parts = Topic.QUERY, [node.func] if root in code.co_varnames else []  # unless its owner is computed
         elif isinstance(node, ast.Call) and re.fullmatch(_CONVERSIONS, name):
             parts = [*node.args, *ast.iter_child_nodes(node.func)]
         elif function and helper and (isinstance(node, ast.Call) or type(value) is property):
@@ -79,8 +80,11 @@ def topic_of(node: ast.AST, code: CodeType, names: dict[str, Any], seen: set[ast
         elif isinstance(node, ast.Call):
             return Topic.COMPUTED
         elif root.isidentifier():
-            least, parts = _origin_of(name, value, code, names.get(root))
-    return max((least, *(topic_of(part, code, names, seen) for part in parts)))
+            topic, parts = _origin_of(name, value, code, names.get(root))
+    for part in parts:
+        if topic is not Topic.COMPUTED:
+            topic = max(topic, topic_of(part, code, names, seen))
+    return topic
 
 
 def _function_in(value: Any) -> FunctionType | None:
@@ -89,41 +93,49 @@ def _function_in(value: Any) -> FunctionType | None:
     return value if type(value) is FunctionType else None
 
 
-def _is_a_query(name: str, call: ast.Call, function: Any) -> bool:
+def _is_a_query(call: ast.Call, function: FunctionType | None = None) -> bool:
     adapters = adapters_with(current.env_at_start.get(variables.FRAMEWORK, ""))
     queries = "|".join([_QUERIES, *filter(None, (adapter.device_queries for adapter in adapters))])
-    is_named_so = any(
-        re.fullmatch(rf"([\w.]+\.)?({queries})", each) for each in (name, getattr(function, "__name__", ""))
-    )
-    return is_named_so or bool(re.match(r"os\.path\.exists\('/dev/", ast.unparse(call)))
+    names = [ast.unparse(call.func), function.__name__ if function else ""]
+    is_named_so = any(re.fullmatch(rf"([\w.]+\.)?({queries})", name) for name in names)
+    return is_named_so or ast.unparse(call).startswith("os.path.exists('/dev/")
 
 
 def _origin_of(name: str, value: object, code: CodeType, owner: object) -> tuple[Topic, list[ast.AST]]:
     """What a variable or an attribute is, or else the values that it was given."""
-    root, function = name.partition(".")[0], definition_of(code)
-    own = list(ast.walk(function)) if function else []
+    root, own = name.partition(".")[0], _assignments_in(code.co_filename, definition_of(code))
     if parts := _sources(name, own):
         return Topic.CONSTANT, parts
     if root == "self" or root not in code.co_varnames:
-        parts = [each for each in _sources(name, _nodes_in(code.co_filename)) if isinstance(each, ast.expr)]
+        parts = [each for each in _sources(name, _assignments_in(code.co_filename)) if isinstance(each, ast.expr)]
     if root in code.co_varnames or (parts and not isinstance(value, bool | None)):
         return Topic.CONSTANT if parts else Topic.PARAMETER, parts
     if callable(value) or (name != root and not inspect.ismodule(owner)):
         return Topic.PARAMETER, []
     # After the case has called a module, what it finds there may be the result.
-    calls = [each for each in own if isinstance(each, ast.Call) and ast.unparse(each.func).startswith(f"{root}.")]
-    return Topic.FLAG, [] if root in sys.stdlib_module_names or name == root else list(calls)
+    calls = [each for given in own.values() for each in given if isinstance(each, ast.Call) and not _is_a_query(each)]
+    is_a_result = root not in sys.stdlib_module_names and any(
+        ast.unparse(each).startswith(f"{root}.") for each in calls
+    )
+    return Topic.COMPUTED if is_a_result else Topic.FLAG, []
 
 
-def _sources(name: str, nodes: list[ast.AST]) -> list[ast.AST]:
-    """The values that these statements give the name or else its owner, and their imports of it."""
-    found: list[ast.AST] = []
-    spellings = {name, re.sub(r"^self\.", "cls.", name)}
-    for node in nodes:
+def _sources(name: str, assignments: dict[str, list[ast.AST]]) -> list[ast.AST]:
+    """Of the name, or else of its owner."""
+    return assignments.get(name) or (_sources(name.rpartition(".")[0], assignments) if "." in name else [])
+
+
+@functools.cache
+def _assignments_in(path: str, function: ast.FunctionDef | None = None) -> dict[str, list[ast.AST]]:
+    """The values that the file, or one function in it, gives each name, and its imports of that name."""
+    found = collections.defaultdict[str, list[ast.AST]](list)
+    for node in ast.walk(function) if function else _nodes_in(path):
         if isinstance(node, ast.Import | ast.ImportFrom):
-            found += [node for alias in node.names if name == (alias.asname or alias.name.partition(".")[0])]
+            for alias in node.names:
+                found[alias.asname or alias.name.partition(".")[0]].append(node)
         elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.NamedExpr | ast.For):
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            if spellings & {ast.unparse(each) for target in targets for each in getattr(target, "elts", [target])}:
-                found.append(node.iter if isinstance(node, ast.For) else node.value or node)
-    return found or (_sources(name.rpartition(".")[0], nodes) if "." in name else [])
+            for name in (ast.unparse(each) for target in targets for each in getattr(target, "elts", [target])):
+                value = node.iter if isinstance(node, ast.For) else node.value or node
+                found[re.sub(r"^cls\.", "self.", name)].append(value)
+    return found
