@@ -52,7 +52,7 @@ class LocalGroup:
         self._job, self._inbox, self._private = job, inbox, private
         self._rank_by_pid: dict[int, int] = {}
         self._running: set[int] = set()
-        self._pumps: list[threading.Thread] = []
+        self._pumps: dict[int, threading.Thread] = {}
         self._listeners: dict[int, Listener] = {}
         self._childless = threading.Event()
         self._family = Family(job)
@@ -87,7 +87,7 @@ class LocalGroup:
                 envs[rank] |= listener.variables
         # All forks come before the first thread.
         pipes = self._start_on_posix(envs, own_names) if os.name == "posix" else self._start_on_windows(envs)
-        self._pumps = [in_background(self._pump, rank, pipe) for rank, pipe in pipes.items()]
+        self._pumps = {rank: in_background(self._pump, rank, pipe) for rank, pipe in pipes.items()}
         for listener in self._listeners.values():
             listener.start()
         if os.name == "posix":
@@ -122,8 +122,8 @@ class LocalGroup:
             for pid in self._rank_by_pid:
                 with contextlib.suppress(OSError):
                     os.killpg(pid, signal.SIGKILL)
-        for pump in self._pumps:
-            pump.join(1)
+        for rank in self._pumps:
+            self._await_log(rank)
         if self._lease:
             self._lease.close()
         leaks += self._family.remove_shared_memory()
@@ -186,8 +186,13 @@ class LocalGroup:
     def _exited(self, pid: int, status: int, peak_bytes: int = 0) -> None:
         self._running.discard(pid)
         if listener := self._listeners.get(self._rank_by_pid[pid]):
-            listener.finish(status)
+            listener.finish(status, functools.partial(self._await_log, self._rank_by_pid[pid]))
         self._inbox.put(Exited(self._rank_by_pid[pid], status, time.time(), peak_bytes))
+
+    def _await_log(self, rank: int) -> None:
+        """A rank's last output may still be in its pipe, which something that it started may keep open."""
+        if pump := self._pumps.get(rank):
+            pump.join(1)
 
     def _pump(self, rank: int, pipe: int) -> None:
         with open(paths.log_file(self._job.folder, rank), "wb", buffering=0) as log:
