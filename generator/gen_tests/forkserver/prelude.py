@@ -35,7 +35,8 @@ wire.declare(Prelude)
 def read(job: Job, env: Mapping[str, str]) -> Prelude:
     """Raises ColdStart. Call it in the rank's working directory."""
     package, python_path = adapter_for(job.framework).package, sharing.python_path(env)
-    path = python_path + [each for each in sys.path if each and each not in sharing.python_path(os.environ)]
+    supervisors_path = sharing.python_path(os.environ)
+    path = python_path + [each for each in sys.path if each and each not in supervisors_path]
     reader = Reader(package, [each if sharing.is_in_the_mirror(each, env) else Inherited(each) for each in path])
     options = None
     try:

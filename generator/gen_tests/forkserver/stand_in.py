@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from typing import NoReturn
 
 from gen_tests.base import processes
+from gen_tests.base.errors import as_our_fault
 from gen_tests.forkserver import channel, circumstances, pool_address, sharing
 from gen_tests.forkserver.channel import Agreed, Ended, ParentKey, StartRank, Want
 from gen_tests.forkserver.cold import ColdStart
@@ -80,9 +81,7 @@ def _ask_the_parent(connection: socket.socket, order: StartRank, descriptors: li
         channel.send(connection, order, descriptors)
         channel.receive(connection, Agreed)
     except OSError:
-        raise ColdStart(
-            "a fault in gen_tests itself, not in the test: its warm parent died before it could fork"
-        ) from None
+        raise ColdStart(as_our_fault("its warm parent died before it could fork")) from None
 
 
 def _end_with(status: int) -> NoReturn:

@@ -105,13 +105,13 @@ class Survey:
     def _target_for(self, link: str) -> str:
         """A link within the project leads to the mirror's version of what it leads to now."""
         real = os.path.realpath(link)
+        if not is_within(real, self._real_root):
+            return link
         text = os.readlink(link)
         stays_inside = is_within(os.path.normpath(os.path.join(os.path.dirname(link), text)), self._extent.root)
-        if stays_inside and not os.path.isabs(text) and is_within(real, self._real_root):
+        if stays_inside and not os.path.isabs(text):
             return text
-        if is_within(real, self._real_root):
-            return self._top + self._extent.root + real.removeprefix(self._real_root)
-        return link
+        return self._top + self._extent.root + real.removeprefix(self._real_root)
 
     def _stamp_if_copied(self, entry: os.DirEntry[str], is_own: bool) -> Stamp | None:
         try:
