@@ -86,9 +86,7 @@ def test_the_number_of_parents_is_bounded(suite):
     modules = {f"test_{n}": suite.module(body) for n in rows}
     suite.project.write("name,envs\n" + "".join(f"test_{n},FLAGS_x={n}\n" for n in rows), **modules)
     outcomes = suite.ctest()
-    counts = [
-        int(each.output.split("parents ")[1].split()[0]) for each in outcomes.values() if "parents" in each.output
-    ]
+    counts = [int(count) for each in outcomes.values() for count in re.findall(r"parents (\d+)", each.output)]
     assert starts(outcomes) and counts[0] == 1 and max(counts) <= pool.MOST_PARENTS + 1  # one may be on its way out
 
 
@@ -197,10 +195,20 @@ def test_nothing_survives_a_kill(suite, victim):
         ("import pytest\n@pytest.fixture\ndef size(): return 2", "", "warm"),
         ("import os\ndef pytest_configure(): os.environ['FLAGS_x'] = '1'", "", "cold"),
         ("import os\ndef pytest_configure(): os.environ['FLAGS_x'] = '1'", "-p no:extra", "warm"),
+        ("from extra_parts.fixtures import size", "", "warm"),
+        ("import extra_parts.seat", "", "cold"),
+        ("from extra_parts.hooks import *", "", "cold"),
+        ("from extra_parts.fixtures import flag as pytest_configure", "", "cold"),
     ],
 )
 def test_under_a_pytest_set_up_with_an_installed_plugin(suite, plugin, options, start):
-    write(suite.folder / "site", {"extra.py": plugin} | installed("extra", "pytest11", "extra = extra"))
+    parts = {
+        "extra_parts/__init__.py": "",
+        "extra_parts/fixtures.py": "import os\ndef size(): return 2\ndef flag(): os.environ['FLAGS_x'] = '1'",
+        "extra_parts/seat.py": "import os\nRANK = os.environ.get('RANK')",
+        "extra_parts/hooks.py": "import os\ndef pytest_configure(): os.environ['FLAGS_x'] = '1'",
+    }
+    write(suite.folder / "site", parts | {"extra.py": plugin} | installed("extra", "pytest11", "extra = extra"))
     module = suite.module("assert paddle.FLAG == os.environ.get('FLAGS_x')")
     suite.project.write("name\ntest_a", {"pytest.ini": f"[pytest]\naddopts = {options}"}, test_a=module)
     assert starts(suite.ctest()) == [start]

@@ -147,6 +147,8 @@ def test_a_harmless_pytest_set_up(read, files):
         ({"conftest.py": "import os\nos.environ['A'] = '1'"}, "conftest.py:2"),
         ({"conftest.py": "import os\ndef pytest_configure(config):\n    os.environ['A'] = '1'"}, "conftest.py:2"),
         ({"conftest.py": "pytest_plugins = ['noisy']"}, "conftest.py:1"),
+        ({"conftest.py": "def early(): print()\npytest_configure = early"}, "conftest.py:2"),
+        ({"conftest.py": "from os import fork as pytest_configure"}, "conftest.py:1"),
         ({"pytest.ini": "[pytest]\nenv = A=1"}, "pytest.ini sets env"),
         ({"tox.ini": "[pytest]\naddopts = -p noisy"}, "is given -p noisy"),
         ({"setup.cfg": "[tool:pytest]\naddopts = --cov=a"}, "is given --cov=a"),

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from gen_tests.base.reading import text_or_blank
-from gen_tests.forkserver import pytest_start
+from gen_tests.forkserver import plugins
 from gen_tests.forkserver.channel import StartRank
 from gen_tests.forkserver.cold import ColdStart
 from gen_tests.frameworks.adapter import Adapter
@@ -30,7 +30,7 @@ class Preloaded:
         started, misses = time.time_ns(), _Misses()
         gc.disable()  # nothing that an import allocates is garbage
         sys.meta_path.append(misses)
-        self._doubtful_plugins = _import_test_runners(has_pytest)
+        self._doubtful_plugins = _import_test_runners(adapter.package, has_pytest)
         with tempfile.TemporaryFile() as output:
             with _output_into(output.fileno()), _variables_read() as self._variables_read:
                 _import(adapter.package)
@@ -71,14 +71,13 @@ class Preloaded:
         return ""
 
 
-def _import_test_runners(has_pytest: bool) -> list[str]:
+def _import_test_runners(package: str, has_pytest: bool) -> list[str]:
     """Before the framework, as in a cold rank. Returns the pytest plugins that were left out."""
     importlib.import_module("gen_tests.rank.cases.unittest_observer")
     if not has_pytest:
         return []
-    doubtful = pytest_start.import_with_plugins()
     importlib.import_module("gen_tests.rank.cases.pytest_runner")
-    return doubtful
+    return plugins.import_the_harmless(package)
 
 
 def _import(package: str) -> None:

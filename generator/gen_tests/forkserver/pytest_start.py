@@ -1,4 +1,4 @@
-"""What pytest does before it imports a module: its options, its plugins and the hooks of conftest files."""
+"""What pytest does before it imports a module: its options, and the hooks of conftest files."""
 
 from __future__ import annotations
 
@@ -7,13 +7,10 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from gen_tests.base.reading import text_or_blank
 from gen_tests.forkserver.cold import ColdStart
-
-if TYPE_CHECKING:
-    from importlib.metadata import EntryPoint
 
 _HARMLESS_SETTINGS = (
     r"addopts|markers|testpaths|pythonpath|norecursedirs|minversion|required_plugins|filterwarnings|cache_dir|usefixtures"
@@ -24,12 +21,6 @@ _HARMLESS_OPTIONS = (
     r"-[vqsxl]+|-[rmknW].*|-p|-pno:.*|--import-mode(=prepend|=importlib)|--(strict|junit|log|doctest|durations|ignore"
     r"|deselect|tb|color|capture|maxfail|verbose|quiet|showlocals|show-capture|disable|dist|numprocesses|timeout|reruns"
     r"|exitfirst|no-header|no-summary|asyncio-mode)([-=].*|xml.*)?"
-)
-# By their top-level module. They set no variable and patch nothing before a module is collected, unless an option
-# or a setting asks them to, and none of those is among the harmless ones.
-_HARMLESS_PLUGINS = (
-    r"gen_tests|xdist|_hypothesis_pytestplugin|anyio|typeguard|jaxtyping|faker|flaky|xdoctest|pytest_(asyncio|benchmark"
-    r"|cov|flakefinder|forked|html|instafail|metadata|mock|order|repeat|rerunfailures|shard|subtests|sugar|timeout)"
 )
 _LATE_HOOKS = (
     r"pytest_(runtest\w*|collection_(modifyitems|finish)|generate_tests|make_parametrize_id|itemcollected|deselected"
@@ -114,36 +105,3 @@ def is_needed_by(module: list[ast.stmt]) -> bool:
         if isinstance(statement, ast.FunctionDef) and statement.name.startswith("test") and not statement.args.args:
             return True
     return False
-
-
-def import_with_plugins() -> list[str]:
-    """In a parent. Returns the names of the installed plugins that were left out, since they may not be harmless."""
-    import importlib.metadata
-
-    importlib.import_module("pytest")
-    if os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
-        return []
-    doubtful = []
-    for plugin in importlib.metadata.entry_points(group="pytest11"):
-        if re.fullmatch(_HARMLESS_PLUGINS, plugin.module.partition(".")[0]) or _only_defines(plugin):
-            importlib.import_module(plugin.module)
-        else:
-            doubtful.append(plugin.name)
-    return doubtful
-
-
-def _only_defines(plugin: EntryPoint) -> bool:
-    """Whether its module holds nothing but imports and functions, such as fixtures, none of which acts early."""
-    file = plugin.dist.locate_file(f"{plugin.module.replace('.', '/')}.py") if plugin.dist else ""
-    body = ast.parse(text_or_blank(str(file))).body
-    for statement in body:
-        if isinstance(statement, ast.FunctionDef):
-            is_harmless = not acts_early(statement)
-        elif isinstance(statement, ast.Import | ast.ImportFrom):
-            is_harmless = not any(re.match(r"pytest_|\*", alias.asname or alias.name) for alias in statement.names)
-        else:
-            is_harmless = not any(isinstance(node, ast.Call) for node in ast.walk(statement))
-            is_harmless = is_harmless and not re.search(r"pytest_|environ", ast.unparse(statement))
-        if not is_harmless:
-            return False
-    return bool(body)

@@ -49,6 +49,15 @@ class Reader:
             if file:
                 self.read(parsed(file), file, name, module.names)
 
+    def read_installed(self, name: str) -> None:
+        """Reads a module that would otherwise be taken for a library, with all that it imports of its own package."""
+        top = name.partition(".")[0]
+        try:
+            self._import_helper(top, _find(top, self.path))
+            self._import(name)
+        except Doubt:
+            raise ColdStart(f"{name} is not a Python file on the import path") from None
+
     def read(self, body: list[ast.stmt], file: str, name: str, names: Names) -> None:
         """Raises Reached or ColdStart, unless the whole module is harmless."""
         names |= {"__file__": file, "__name__": name}
@@ -82,8 +91,7 @@ class Reader:
             case ast.Assign([ast.Attribute() as target], value):
                 self._edit_path(evaluator.value(target), "__setitem__", slice(None), evaluator.known(value))
             case ast.Assign([ast.Name(name)], given) | ast.AnnAssign(ast.Name(name), value=given):
-                if name == "pytest_plugins":
-                    raise Doubt
+                _check_new_name(name)
                 _check_annotations(statement)
                 names[name] = evaluator.value(given) if given else UNKNOWN
             case ast.FunctionDef() | ast.AsyncFunctionDef():
@@ -122,6 +130,7 @@ class Reader:
         name = ".".join(filter(None, [*(own[: -statement.level] if statement.level else []), statement.module]))
         source = self._import(name)
         for alias in statement.names:
+            _check_new_name(alias.asname or "")
             if alias.name == "*":
                 if isinstance(source, Library) or "__all__" in source.names:
                     raise Doubt  # any name may now mean something else
@@ -187,6 +196,11 @@ def _find(name: str, folders: list[str]) -> ModuleSpec | None:
             folder for each in folders if os.path.isdir(folder := os.path.abspath(os.path.join(each, name)))
         ]
     return spec
+
+
+def _check_new_name(name: str) -> None:
+    if name.startswith("pytest_"):
+        raise Doubt  # a list of plugins, or a hook that was defined under another name
 
 
 def _check_function(node: ast.FunctionDef | ast.AsyncFunctionDef, evaluator: Evaluator, is_at_the_top: bool) -> None:
