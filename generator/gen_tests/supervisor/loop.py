@@ -27,6 +27,7 @@ from gen_tests.supervisor.group import RankGroup
 from gen_tests.supervisor.kinds.table import kind_of
 from gen_tests.supervisor.launcher_limit import LauncherLimit
 from gen_tests.supervisor.memory import MemoryLimit
+from gen_tests.supervisor.prepare import environment
 
 if TYPE_CHECKING:
     from gen_tests.supervisor.own_ranks_watch import OwnRanksWatch
@@ -195,7 +196,7 @@ class _Watch:
             return
         import subprocess
 
-        env = job.env | job.placement.env | {variables.FOLDER: job.folder}
+        env = environment.for_all_ranks(job) | {variables.FOLDER: job.folder}
         env.pop(variables.OBSERVED, None)
         seconds = max(self._deadline - time.monotonic(), 0) if job.deadline else None
         try:

@@ -19,11 +19,12 @@ def test_too_few_hosts_is_a_skip(project, tmp_path):
         assert status == "Skipped" and f"needs 2 hosts, {reason}" in output
 
 
-def test_a_starter_that_fails_is_quoted(project, tmp_path):
+@pytest.mark.parametrize("is_relative", [False, True])
+def test_a_starter_that_fails_is_quoted(project, tmp_path, is_relative):
     write(tmp_path, {"hostfile": "a.invalid\nb.invalid", "bin/mpirun": "#!/bin/sh\necho no route; exit 3"})
     (tmp_path / "bin/mpirun").chmod(0o755)
-    project.prefix = ["sh", "-c", f'PATH={tmp_path}/bin:$PATH "$@"', "-"]
-    status, output = project.ctest(
-        env={"GEN_TESTS_HOSTFILE": tmp_path / "hostfile", "GEN_TESTS_HEAD_ADDRESS": "127.0.0.1"}
-    )["test_a"]
+    project.prefix = ["sh", "-c", f'cd {tmp_path} && PATH={tmp_path}/bin:$PATH "$@"', "-"]
+    hostfile = "hostfile" if is_relative else tmp_path / "hostfile"
+    env = {"GEN_TESTS_HOSTFILE": hostfile, "GEN_TESTS_HEAD_ADDRESS": "127.0.0.1"}
+    status, output = project.ctest(env=env)["test_a"]
     assert status == "Failed" and "mpirun ended with status 3 before every host had answered\nno route" in output

@@ -129,7 +129,7 @@ def _job(
         framework=framework,
         ranks=ranks,
         need=Need(count=ranks),
-        env=environment.for_job(own, ranks, python_path, variables.FOR_A_LAUNCH) | {"PWD": folder},
+        env=environment.for_job(own, ranks, python_path, variables.FOR_A_LAUNCH),
         cwd=folder,
     )
 

@@ -97,7 +97,7 @@ class _Attempt:
             env[variables.POOL] = self._run.secret
         self._temporary = temporary.create(self._run_id)
         env |= {name: self._temporary for name in temporary.VARIABLES if name not in spec.variables()}
-        cwd = env["PWD"] = self._working_directory(env)
+        cwd = self._working_directory(env)
         kind, words = row.command_of(spec, cwd)
         if spec.launcher and variables.DEBUGGER in env:
             env["TEST_TIMEOUT"] = str(SECONDS_OF_NO_LIMIT)  # a launcher's own limit would not wait for the user

@@ -38,6 +38,7 @@ def for_job(own: Mapping[str, str], ranks: int, python_path: list[str], heir: st
 def for_all_ranks(job: Job) -> dict[str, str]:
     """The job's environment once it has its placement."""
     env = job.env | job.placement.env | adapter_for(job.framework).job_variables(job)
+    env["PWD"] = job.cwd  # the job's own is the user's shell's, by which a relative hostfile is found
     if sys.platform == "linux" and job.nodes == 1:
         env.setdefault("GLOO_SOCKET_IFNAME", "lo")
     if job.placement.is_simulated:
