@@ -4,13 +4,15 @@ import cProfile
 import random
 import sys
 import textwrap
+from pathlib import Path
 
+import coverage
 import pytest
 
 from gen_tests.rank.guards.watcher import Watcher
 
 PRELUDE = """
-import functools, json, logging, math, os, sys, unittest
+import functools, json, logging, math, os, sys, unittest, weakref
 from http import HTTPStatus
 from unittest import mock
 import numpy as np
@@ -19,6 +21,7 @@ from product import WORLD_SIZE, is_compiled_with_cuda as is_for_cards
 paddle = mock.Mock()
 LOG = logging.getLogger(__name__)
 HAS_CARDS, ERRORS, TOTAL = False, [], sum([1, 2])
+IS_CALLED = False
 CARDS = product.device_count()
 try:
     import not_installed as optional
@@ -46,6 +49,15 @@ class T(unittest.TestCase):
     def setUp(self):
         self.cards = count()
         self.loss = train()
+        self.places = []
+        if cuda():
+            self.places.append('gpu:0')
+    def places_for(self, bits):
+        if self.loss > 0 and bits == 16:
+            if cuda():
+                return [paddle.CUDAPlace(0)]
+            return []
+        return [paddle.CPUPlace()]
     @classmethod
     def setUpClass(cls):
         cls.has_cards = cuda()
@@ -62,6 +74,7 @@ BESIDE = {
     "product.py": "def close(handle=None):\n    if handle is None:\n        return\n    handle.close()\n"
     "def device_count(): return 0\ndef is_compiled_with_cuda(): return False\n"
     "WORLD_SIZE, HAS_NCCL, HAS_FAILED = 1, False, False\n"
+    "def give_up():\n    global HAS_FAILED\n    HAS_FAILED = True\n"
     "class device:\n    def __init__(self, kind): self.type = kind\n    def is_available(self): return False\n"
     "def pool(): return device(str(len('abc')))\n"
     "def synchronize():\n    if not device_count():\n        return\n    close()\n",
@@ -113,6 +126,31 @@ IDLE = {
     "in a loop": "for size in (1, 2):\n    if cuda():  # guard\n        on_cards(size)",
     "continue": "for size in range(2):\n    if not cuda():  # guard\n        continue\n    on_cards(size)",
     "missing module": "try:  # guard\n    import not_installed\nexcept ImportError:\n    return\non_cards()",
+    "set-up in an argument": "def run(value):\n    if cuda():  # guard\n        on_cards()\nrun(json.dumps({}))",
+    "in a while": "while True:\n    if not cuda():  # guard\n        return\n    on_cards()",
+    "in a try": "try:\n    if cuda():  # guard\n        on_cards()\nfinally:\n    paddle.destroy_process_group()",
+    "work on its line": "if cuda(): on_cards()  # guard",
+    "silent work, then a message": "if cuda():  # guard\n    with self.subTest():\n        assert 1 == 2\n"
+    "else:\n    print('no GPU')",
+    "early return in a with": "with self.subTest():\n    if not cuda():  # guard\n        return\n    on_cards()",
+    "break": "for size in (1, 2):\n    if not cuda():  # guard\n        break\n    on_cards()",
+    "no place was added": "places = []\nif cuda():\n    places.append(paddle.CUDAPlace(0))\n"
+    "for place in places:  # guard\n    on_cards(place)",
+    "no place from setUp": "for place in self.places:  # guard\n    on_cards(place)",
+    "no place from a helper": "places = self.places_for(16)\nfor place in places:  # guard\n    on_cards(place)",
+    "a flag under a query": "is_fit = False\nif cuda():\n    is_fit = True\nif is_fit:  # guard\n    on_cards()",
+    "the rest is not asked": "if not cuda() or train() < 0:  # guard\n    return\non_cards()",
+    "a module's flag after its use": "pool = product.pool()\nif product.HAS_NCCL:  # guard\n    on_cards(pool)",
+    "an import with an else": "try:  # guard\n    import not_installed\nexcept ImportError:\n"
+    "    LOG.exception('missing')\nelse:\n    on_cards()",
+    "an import and its use": "try:  # guard\n    import not_installed\n    on_cards()\nexcept ImportError:\n    pass",
+    "an import by name": "import importlib\ntry:  # guard\n    extra = importlib.import_module('not_installed')\n"
+    "except ImportError:\n    return\non_cards()",
+    "an expected error on a GPU": "if not cuda():  # guard\n    return\ntry:\n    on_cards()\nexcept ValueError:\n"
+    "    return\nself.fail()",
+    "a choice of values first": "if train():\n    bits = 16\nelse:\n    self.setUp()\n"
+    "if cuda():  # guard\n    on_cards(bits)",
+    "more set-up": "sizes, n = [], 0\nsizes.append(1)\nn += 1\nif cuda():  # guard\n    on_cards(sizes)",
     "helper, twice": "def run(path):\n    if cuda():  # guard\n        on_cards(path)\n"
     "run(os.path.abspath('a.py'))\nrun(\n    'b.py',\n)",
 }
@@ -160,9 +198,26 @@ BUSY = {
     "the product returns early": "product.close()",
     "long work is stored": "loss = train()\nif loss < 0:\n    on_cards()",
     "an object is made": "decoder = json.JSONDecoder()\nif not decoder.strict:\n    on_cards()",
-    "work in an argument": "def run(value):\n    if cuda():\n        on_cards()\nrun(json.dumps({}))",
     "helper, then work": "shared_checks.compare()\njson.dumps({})",
-    "in a while": "while True:\n    if not cuda():\n        return\n    on_cards()",
+    "the first round works": "for kind in ('cpu', 'gpu'):\n    if kind == 'gpu' and not cuda():\n        return\n"
+    "    assert kind",
+    "set-up that raises": "def made():\n    if train() < 0:\n        raise ValueError\n"
+    "nothing = made()\nif cuda():\n    on_cards()",
+    "a smoke test in a print": "if cuda():\n    on_cards()\nprint(train())",
+    "a smoke test in a helper": "def run(kind):\n    loss = train()\nrun('cpu')\nif cuda():\n    run('gpu')",
+    "work in the second round": "def run(is_gpu):\n    if is_gpu and not cuda():\n        return\n    train()\n"
+    "for is_gpu in (True, False):\n    run(is_gpu)",
+    "a helper computes in its first round": "def run(is_gpu):\n    if is_gpu and not cuda():\n        return\n"
+    "    loss = train()\nrun(False)\nrun(True)",
+    "a flag that the case sets": "def call():\n    global IS_CALLED\n    IS_CALLED = True\n"
+    "nothing = call()\nif not IS_CALLED:\n    self.explain(0)",
+    "a flag under a result": "is_bad = False\nif train() < 0:\n    is_bad = True\nif is_bad:\n    self.explain(0)\n"
+    "if cuda():\n    on_cards()",
+    "a result after a query": "loss = train()\nif not cuda() and loss < 0:\n    self.explain(loss)",
+    "a result for each device": "if any(train() < 0 for card in range(count() + 1)):\n    self.explain(0)",
+    "an import that must work": "try:\n    import decimal\nexcept ImportError as error:\n    self.explain(error)",
+    "an import that must fail": "try:\n    import not_installed\n    assert False\nexcept ImportError:\n    pass",
+    "a helper gives an argument": "def made():\n    if cuda():\n        assert False is None\nrepr(made())",
 }
 
 
@@ -187,6 +242,7 @@ def guard_of(folder, request):
         case = names["T"]("test")
         case.setUpClass()
         case.setUp()
+        case.tracer = sys.gettrace()
         method = case.test
         watcher = Watcher(method)
         with watcher:
@@ -200,6 +256,8 @@ def guard_of(folder, request):
 
 @pytest.mark.parametrize("name", IDLE)
 def test_checked_nothing(guard_of, name):
+    if sys.version_info < (3, 11) and name in ("work on its line", "the rest is not asked"):
+        pytest.skip("before 3.11, Python does not say which part of a line runs")
     assert guard_of(IDLE[name]).endswith("# guard")
 
 
@@ -220,8 +278,42 @@ def test_under_a_mock_of_open(guard_of):
     assert guard_of(IDLE["whole body"], "@mock.patch('builtins.open')").endswith("# guard")
 
 
+def test_a_lazy_object_is_not_woken(guard_of, monkeypatch):
+    asked = []
+
+    class Lazy:
+        __call__ = print
+
+        def __getattribute__(self, name):
+            asked.append(name)
+            return False
+
+    def wrapper(): ...
+
+    wrapper.__wrapped__ = Lazy()
+    monkeypatch.setattr(sys, "lazy", Lazy(), raising=False)
+    monkeypatch.setattr(sys, "wrapper", wrapper, raising=False)
+    guard_of("if cuda() and (sys.lazy or sys.lazy.size or sys.wrapper()):\n    on_cards()")
+    assert not asked
+
+
 def test_the_watching_stops_at_the_first_work(guard_of):
-    assert guard_of("json.dumps({})\nassert sys.getprofile() is None") is None
+    assert guard_of("json.dumps({})\nheard = sys.gettrace()\nassert heard is self.tracer") is None
+
+
+def test_no_object_is_kept_alive(guard_of):
+    helper = "def is_freed(thing):\n    reference = weakref.ref(thing)\n    del thing\n    return reference() is None\n"
+    if sys.version_info < (3, 11):
+        pytest.skip("before 3.11, a caller holds its arguments")
+    assert guard_of(f"{helper}with self.subTest():\n    freed = is_freed(set())\n    assert freed") is None
+
+
+def test_coverage_still_sees_every_line(guard_of, folder):
+    with (measured := coverage.Coverage(data_file=None, config_file=False, include=f"{folder}/sample*")).collect():
+        assert guard_of("on_cpu = 1\nif not cuda():  # guard\n    return\non_cards()").endswith("# guard")
+    (path,) = measured.get_data().measured_files()
+    last = len(Path(path).read_text().splitlines())
+    assert [line - last for line in sorted(measured.get_data().lines(path)) if line > last - 4] == [-3, -2, -1]
 
 
 def test_a_debugger_still_sees_every_line(guard_of):
@@ -242,12 +334,12 @@ def test_a_debugger_still_sees_every_line(guard_of):
 
 def test_a_profiler_keeps_its_place(guard_of):
     with cProfile.Profile() as profile:
-        guard_of(IDLE["whole body"])
+        assert guard_of(IDLE["whole body"]).endswith("# guard")
     assert any(getattr(entry.code, "co_name", "") == "cuda" for entry in profile.getstats())
 
 
-# Each bit of work leaves a mark, one of them without a call that the watcher could hear.
-WORK = ("marks.append(1)", "mark(marks)", "marks += [1]", "assert marks.append(1) is None")
+# Each bit of work leaves a mark.
+WORK = ("marks.insert(0, 1)", "mark(marks)", "assert marks.append(1) is None")
 SIMPLE = (*WORK, "pass", "return", "return", "print(end='')", "n = 1")
 CONDITIONS = ("cuda()", "cuda()", "not cuda()", "marks is None", "marks is not None", "n == 0", "n == 1")
 COMPOUND = (
@@ -256,6 +348,8 @@ COMPOUND = (
     "if {condition}: {simple}",
     "if {condition}:\n{block}\nelse:\n{other}",
     "for n in range(2):\n{block}",
+    "try:\n{block}\nfinally:\n    print(end=str())",
+    "with open(os.devnull):\n{block}",
     "for n in range(2):\n    if {condition}:\n        continue\n{block}",
 )
 
@@ -277,7 +371,7 @@ def test_a_generated_case_that_did_anything_is_never_skipped(tmp_path):
     sources = [f"def test{index}(marks, n=0):\n{generated_block(chance, 1 + index % 3)}\n" for index in range(900)]
     path = tmp_path / "generated.py"
     path.write_text(
-        "import os\ndef cuda(): return 'CARDS' in os.environ\ndef mark(marks): marks.append(1)\n" + "".join(sources)
+        "import os\ndef cuda(): return 'CARDS' in os.environ\ndef mark(marks): marks.insert(0, 1)\n" + "".join(sources)
     )
     exec(compile(path.read_text(), str(path), "exec"), functions := {})
     skipped = 0

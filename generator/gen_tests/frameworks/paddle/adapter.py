@@ -33,6 +33,7 @@ class PaddleAdapter(Adapter):
     device_queries = (
         r"is_compiled_with_\w+|\w*device_count|get_device(_capability|_name|_properties)?|get_(all|available)_\w*device\w*"
         r"|is_b?float16_supported|(get_)?(cuda|cudnn|nccl|xpu_device)_version|version\.(cuda|cudnn|nccl)|supports_bfloat16"
+        r"|op_support_gpu"
     )
     launcher_margin = 10  # in dist_test.sh
     simulator = PaddleSimulator()

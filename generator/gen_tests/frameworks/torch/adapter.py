@@ -29,7 +29,7 @@ class TorchAdapter(Adapter):
     read_natively = ("TORCH_", "PYTORCH_", "ATEN_")
     device_queries = (
         r"is_(\w+_)?available|is_built|is_\w+_supported|device_count|get_device_(capability|name|properties)"
-        r"|current_accelerator|(nccl|cudnn)\.version|get_arch_list"
+        r"|current_accelerator|(nccl|cudnn)\.version|version\.(cuda|hip)|get_arch_list"
     )
     stale_variables = (
         *("RANK", "LOCAL_RANK", "GROUP_RANK", "ROLE_RANK", "ROLE_NAME", "MASTER_ADDR", "MASTER_PORT"),

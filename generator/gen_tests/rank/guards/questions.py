@@ -1,28 +1,27 @@
-"""Whether a condition asks about the machine or the build, or about what the case has computed."""
+"""Whether a condition asks about the machine or the build, or about what the case has computed.
+
+The test's objects are only looked at. Even isinstance() would wake a lazy one, by asking for its `__class__`.
+"""
 
 from __future__ import annotations
 
 import ast
-import collections
 import enum
 import functools
 import inspect
-import io
 import re
-import sys
-import warnings
-from types import CodeType, FunctionType
-from typing import Any
+from types import FunctionType, ModuleType, NoneType
+from typing import Any, NamedTuple
 
 from gen_tests.frameworks.registry import adapters_with
 from gen_tests.protocol import current, variables
+from gen_tests.rank.guards.source import File, condition_of, definition_of, file_at
 
-_QUERIES = r"environ\.get|getenv|find_spec|which|cpu_count|platform\.\w+"
+_QUERIES = r"environ(\.get)?|getenv|find_spec|import_module|__import__|which|cpu_count|get_world_size|platform\.\w+"
 _CONVERSIONS = (
-    r"len|int|bool|str|float|range|min|max|any|all|(get|has)attr|Version"
-    r"|.*\.(lower|upper|strip|split|\w+swith|parse|device)"
+    r"len|int|bool|str|float|list|tuple|eval|range|enumerate|min|max|any|all|isinstance|(get|has)attr"
+    r"|.*\.(lower|upper|strip|split|\w+swith|parse|device|is_\w+_place)|(.*\.)?(Version|\w+Place)"
 )
-_open, _parse = io.open_code, ast.parse  # a test may mock them
 
 
 class Topic(enum.IntEnum):  # an expression's is the highest among its parts
@@ -33,109 +32,117 @@ class Topic(enum.IntEnum):  # an expression's is the highest among its parts
     COMPUTED = enum.auto()
 
 
-@functools.cache
-def _nodes_in(path: str) -> list[ast.AST]:
-    try:
-        with _open(path) as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the import has already given them
-            return [node for node in ast.walk(_parse(file.read())) if isinstance(node, ast.stmt)]
-    except (OSError, SyntaxError, ValueError, RecursionError):
-        return []
+class Part(NamedTuple):
+    node: ast.AST
+    statement: ast.stmt  # that holds it
+    file: File
+    names: dict[str, Any]  # the values of the module's globals, and of `self`
 
 
-@functools.cache
-def _functions_in(path: str) -> dict[int, ast.FunctionDef]:
-    functions = (node for node in _nodes_in(path) if isinstance(node, ast.FunctionDef))
-    return {(each.decorator_list[0] if each.decorator_list else each).lineno: each for each in functions}
-
-
-def definition_of(code: CodeType) -> ast.FunctionDef | None:
-    return _functions_in(code.co_filename).get(code.co_firstlineno) if code.co_name.isidentifier() else None
-
-
-def topic_of(node: ast.AST, code: CodeType, names: dict[str, Any], seen: set[ast.AST] | None = None) -> Topic:
-    """Of an expression in the function `code`. `names` has the values of its globals, and of `self`."""
-    seen = set() if seen is None else seen
-    if node in seen:  # a name may be defined by itself
-        return Topic.CONSTANT
-    seen.add(node)
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        return Topic.QUERY
-    topic, parts = Topic.CONSTANT, list(ast.iter_child_nodes(node))
-    if isinstance(node, ast.Call | ast.Name | ast.Attribute):
-        name = ast.unparse(node.func if isinstance(node, ast.Call) else node)
-        root, *attributes = name.split(".")
-        value = functools.reduce(lambda of, each: inspect.getattr_static(of, each, ""), attributes, names.get(root, ""))
-        function = _function_in(value)
-        helper = definition_of(function.__code__) if function else None
-        if isinstance(node, ast.Call) and _is_a_query(node, function):
-            topic, parts = Topic.QUERY, [node.func] if root in code.co_varnames else []  # unless its owner is computed
-        elif isinstance(node, ast.Call) and re.fullmatch(_CONVERSIONS, name):
-            parts = [*node.args, *ast.iter_child_nodes(node.func)]
-        elif function and helper and (isinstance(node, ast.Call) or type(value) is property):
-            code, names = function.__code__, names | function.__globals__
-            decisive = (ast.Return, ast.If, ast.Import, ast.ImportFrom)
-            parts = [getattr(each, "test", each) for each in ast.walk(helper) if isinstance(each, decisive)]
-            parts += getattr(node, "args", [])
-        elif isinstance(node, ast.Call):
-            return Topic.COMPUTED
-        elif root.isidentifier():
-            topic, parts = _origin_of(name, value, code, names.get(root))
-    for part in parts:
-        if topic is not Topic.COMPUTED:
-            topic = max(topic, topic_of(part, code, names, seen))
+def topic_of(whole: Part, ran: set[ast.AST]) -> Topic:
+    """Of a function that is in `ran`, only those parts count that are there too."""
+    topic, pending, seen = Topic.CONSTANT, [whole], set()
+    while pending and topic is not Topic.COMPUTED:
+        if (part := pending.pop()).node not in seen:  # a name may be defined by itself
+            seen.add(part.node)
+            own, parts = _taken_apart(part, ran)
+            topic = max(topic, own)
+            pending += parts
     return topic
+
+
+def _taken_apart(part: Part, ran: set[ast.AST]) -> tuple[Topic, list[Part]]:
+    def inner(*nodes: ast.AST) -> list[Part]:
+        return [part._replace(node=each) for each in nodes]
+
+    node = part.node
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return Topic.QUERY, []
+    if isinstance(node, ast.BoolOp | ast.IfExp) and node in ran:
+        return Topic.CONSTANT, inner(*ran.intersection(ast.iter_child_nodes(node)))
+    if not isinstance(node, ast.Call | ast.Name | ast.Attribute):
+        return Topic.CONSTANT, inner(*ast.iter_child_nodes(node))
+    named, arguments = (node.func, node.args) if isinstance(node, ast.Call) else (node, [])
+    name = ast.unparse(named)
+    value, root = _value_of(name, part.names), name.partition(".")[0]
+    function = _function_in(value)
+    if _is_a_query(name, function) or ast.unparse(node).startswith("os.path.exists('/dev/"):
+        has_own_owner = root == "self" or (root.isidentifier() and root not in part.names)  # which may be computed
+        return Topic.QUERY, inner(*ast.iter_child_nodes(named)) if has_own_owner else []
+    if named is not node and re.fullmatch(_CONVERSIONS, name):
+        return Topic.CONSTANT, inner(*arguments[: 1 if name == "isinstance" else None], *ast.iter_child_nodes(named))
+    if function and (named is not node or type(value) is property) and (helper := definition_of(function.__code__)):
+        there = Part(helper, helper, file_at(function.__code__.co_filename), part.names | function.__globals__)
+        return Topic.CONSTANT, inner(*arguments) + _decisive_in(there, ran)
+    if named is not node:
+        return Topic.COMPUTED, []
+    if not re.fullmatch(r"[\w.]+", name):
+        return Topic.CONSTANT, inner(*ast.iter_child_nodes(node))
+    return _origin_of(name, part, ran)
+
+
+def _value_of(name: str, names: dict[str, Any]) -> Any:
+    root, *attributes = name.split(".")
+    return functools.reduce(
+        lambda owner, each: inspect.getattr_static(owner, each, ""), attributes, names.get(root, "")
+    )
 
 
 def _function_in(value: Any) -> FunctionType | None:
     value = value.fget if type(value) is property else value
-    value = inspect.unwrap(value) if type(value) in (FunctionType, type(_nodes_in)) else value  # the last is a cache
+    if type(value) in (FunctionType, type(file_at)) and "__wrapped__" in vars(value):  # the last is a cache
+        return _function_in(value.__wrapped__)
     return value if type(value) is FunctionType else None
 
 
-def _is_a_query(call: ast.Call, function: FunctionType | None = None) -> bool:
+def _is_a_query(name: str, function: FunctionType | None) -> bool:
     adapters = adapters_with(current.env_at_start.get(variables.FRAMEWORK, ""))
     queries = "|".join([_QUERIES, *filter(None, (adapter.device_queries for adapter in adapters))])
-    names = [ast.unparse(call.func), function.__name__ if function else ""]
-    is_named_so = any(re.fullmatch(rf"([\w.]+\.)?({queries})", name) for name in names)
-    return is_named_so or ast.unparse(call).startswith("os.path.exists('/dev/")
+    return any(re.fullmatch(rf"(.*\.)?({queries})", each) for each in (name, function.__name__ if function else ""))
 
 
-def _origin_of(name: str, value: object, code: CodeType, owner: object) -> tuple[Topic, list[ast.AST]]:
-    """What a variable or an attribute is, or else the values that it was given."""
-    root, own = name.partition(".")[0], _assignments_in(code.co_filename, definition_of(code))
-    if parts := _sources(name, own):
-        return Topic.CONSTANT, parts
-    if root == "self" or root not in code.co_varnames:
-        parts = [each for each in _sources(name, _assignments_in(code.co_filename)) if isinstance(each, ast.expr)]
-    if root in code.co_varnames or (parts and not isinstance(value, bool | None)):
+def _decisive_in(helper: Part, ran: set[ast.AST]) -> list[Part]:
+    """What it returns, and the conditions that may have led there: the last, if we have seen it run."""
+    statements = [each for each in helper.file.statements if helper.node in helper.file.around[each]]
+    statements = [each for each in statements if each in ran or helper.node not in ran]
+    conditions = [(condition, each) for each in statements if (condition := condition_of(each))]
+    returns = [(each, each) for each in statements if isinstance(each, ast.Return)]
+    decisive = [*returns, *conditions[-1 if helper.node in ran else 0 :]]
+    return [helper._replace(node=node, statement=statement) for node, statement in decisive]
+
+
+def _origin_of(name: str, use: Part, ran: set[ast.AST]) -> tuple[Topic, list[Part]]:
+    """What a variable or an attribute is, or else where it comes from."""
+    (root, *attributes), file = name.split("."), use.file
+    scopes = file.scopes_of(use.statement)
+    givers = _givers_of(name, file, scopes)
+    parts = [each for statement, value in givers for each in _given(use._replace(node=value, statement=statement), ran)]
+    is_a_parameter = any(getattr(each, "arg", "") == root for scope in scopes if scope for each in ast.walk(scope.args))  # type: ignore[attr-defined]
+    if is_a_parameter or root not in use.names or any(file.scopes_of(statement)[0] for statement, _ in givers):
         return Topic.CONSTANT if parts else Topic.PARAMETER, parts
-    if callable(value) or (name != root and not inspect.ismodule(owner)):
+    value, owner = _value_of(name, use.names), _value_of(name.rpartition(".")[0], use.names)
+    if type(value) not in (bool, NoneType) and any(statement is not given for statement, given in givers):
+        return Topic.CONSTANT, parts
+    if callable(value) or (attributes and not issubclass(type(owner), ModuleType)):
         return Topic.PARAMETER, []
-    # After the case has called a module, what it finds there may be the result.
-    calls = [each for given in own.values() for each in given if isinstance(each, ast.Call) and not _is_a_query(each)]
-    is_a_result = root not in sys.stdlib_module_names and any(
-        ast.unparse(each).startswith(f"{root}.") for each in calls
-    )
-    return Topic.COMPUTED if is_a_result else Topic.FLAG, []
+    # What a module's functions rewrite is its state, and may be the case's result.
+    is_state = attributes and attributes[-1] in file_at(str(vars(owner).get("__file__"))).rewritten
+    return Topic.PARAMETER if is_state else Topic.FLAG, []
 
 
-def _sources(name: str, assignments: dict[str, list[ast.AST]]) -> list[ast.AST]:
-    """Of the name, or else of its owner."""
-    return assignments.get(name) or (_sources(name.rpartition(".")[0], assignments) if "." in name else [])
+def _givers_of(name: str, file: File, scopes: list[ast.AST | None]) -> list[tuple[ast.stmt, ast.AST]]:
+    """Of the name, or else of its owner, in the nearest scope that has any."""
+    givers = file.givers.get(name, [])
+    for scope in scopes:
+        is_anywhere = scope is None and (name.startswith("self.") or name in file.rewritten)
+        if found := [each for each in givers if is_anywhere or file.scopes_of(each[0])[0] is scope]:
+            return found
+    return _givers_of(name.rpartition(".")[0], file, scopes) if "." in name else []
 
 
-@functools.cache
-def _assignments_in(path: str, function: ast.FunctionDef | None = None) -> dict[str, list[ast.AST]]:
-    """The values that the file, or one function in it, gives each name, and its imports of that name."""
-    found = collections.defaultdict[str, list[ast.AST]](list)
-    for node in ast.walk(function) if function else _nodes_in(path):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for alias in node.names:
-                found[alias.asname or alias.name.partition(".")[0]].append(node)
-        elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.NamedExpr | ast.For):
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            for name in (ast.unparse(each) for target in targets for each in getattr(target, "elts", [target])):
-                value = node.iter if isinstance(node, ast.For) else node.value or node
-                found[re.sub(r"^cls\.", "self.", name)].append(value)
-    return found
+def _given(value: Part, ran: set[ast.AST]) -> list[Part]:
+    """A value, and the conditions under which it is given."""
+    scope = value.file.scopes_of(value.statement)[0]
+    around = [each for each in value.file.around[value.statement] if value.file.scopes_of(each)[0] is scope]
+    nodes = [value.node, *(condition_of(each) for each in around if not isinstance(each, ast.For))]
+    return [value._replace(node=each) for each in nodes if each and (each in ran or scope not in ran)]

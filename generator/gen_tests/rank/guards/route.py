@@ -1,4 +1,4 @@
-"""The route that a function took, worked out from the line at which it returned and the calls that it did not make."""
+"""The route that a function took: what it did, and what its conditions kept it from."""
 
 from __future__ import annotations
 
@@ -6,96 +6,132 @@ import ast
 import functools
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 from gen_tests.rank.guards.questions import Topic
+from gen_tests.rank.guards.source import condition_of
 
-# Calls that test nothing: messages, seeds and modes.
+# Calls that test nothing: messages, seeds, modes and collecting values.
 _SET_UP = (
-    r"(.*\.)?(print|warn|warning|debug|info|error|critical|log|\w*seed\w*|(set|enable|disable)_\w+|makedirs|eval"
-    r"|init_parallel_env|init_process_group|addCleanup|[sS]kip(Test)?|synchronize|empty_cache)"
-    r"|sys\.std(out|err)\.\w+|os\.environ\.\w+"
+    r"(.*\.)?(print|warn|warning|debug|info|error|exception|critical|log|\w*seed\w*|(set|reset|enable|disable|use)_\w+"
+    r"|makedirs|mkdir|eval|to|cuda|cpu|append|extend|addCleanup|[sS]kip(Test)?|importorskip|synchronize|empty_cache"
+    r"|init_parallel_env|(init|destroy)_process_group|(model|net)\.train)"
+    r"|(sys\.(stdout|stderr|path)|os\.environ|monkeypatch)\..+"
 )
-_FAILS = r"raise |assert (False|0)(,|$)|([\w.]+\.)?(fail|_?exit)\(|self\.assertTrue\(False[,)]"
-_OF_THE_MACHINE = (Topic.FLAG, Topic.QUERY)
-_PLAIN = ast.Assign | ast.AnnAssign | ast.Expr | ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef
-_FLOW = ast.If | ast.For | ast.With | ast.Return | ast.Continue | ast.Pass | ast.Global
+_CHECKS = r"(.*\.)?(assert\w*|raises|warns|fail|gradcheck)|subprocess\.check_\w+"
+_FAILS = r"raise\b|assert (False|0)(,|$)|([\w.]+\.)?(fail|_?exit)\(|self\.assertTrue\(False[,)]"
+
+
+class Worked(Exception):
+    """The case has done real work, so no guard has kept it from all of it."""
+
+
+class Ending(NamedTuple):
+    """Of a function that has done no work."""
+
+    guard: str = ""  # its place
+    has_computed: bool = False
+
+
+def call_in(statement: ast.AST) -> ast.Call | None:
+    """The call that is the whole statement."""
+    value = statement.value if isinstance(statement, ast.Expr | ast.Return) else getattr(statement, "exc", None)
+    return value if isinstance(value, ast.Call) else None
+
+
+def _is_set_up(statement: ast.AST) -> bool:
+    return bool((call := call_in(statement)) and re.fullmatch(_SET_UP, ast.unparse(call.func)))
 
 
 @functools.cache
-def is_work(node: ast.AST) -> bool:
-    """Whether a statement is more than logging and plain set-up. Calling a helper is, until that is seen to idle."""
-    match node:
-        case ast.Expr(ast.Call(called)) | ast.Return(ast.Call(called)) | ast.Raise(ast.Call(called)):
-            return not re.fullmatch(_SET_UP, ast.unparse(called))
-        case ast.Try(body=body, orelse=[], finalbody=[]):
-            return any(map(_calls, body)) or not isinstance(body[0], ast.Import | ast.ImportFrom)
-    return isinstance(node, ast.stmt) and not isinstance(node, _PLAIN | _FLOW)
+def is_check(statement: ast.AST) -> bool:
+    if isinstance(statement, ast.Assert | ast.Raise):
+        return not _is_set_up(statement)
+    own = [each for each in ast.iter_child_nodes(statement) if isinstance(each, ast.expr | ast.withitem)]
+    calls = [node for each in own for node in ast.walk(each) if isinstance(node, ast.Call)]
+    return isinstance(statement, ast.stmt) and any(re.fullmatch(_CHECKS, ast.unparse(each.func)) for each in calls)
 
 
-def _calls(node: ast.AST) -> list[ast.expr]:
-    return [each.func for each in ast.walk(node) if isinstance(each, ast.Call)]
+@functools.cache
+def is_work(statement: ast.AST) -> bool:
+    """Whether it is more than logging and plain set-up. Calling a helper is, until that is seen to idle."""
+    return is_check(statement) or bool(call_in(statement) and not _is_set_up(statement))
 
 
 class Route:
-    """Of a function in which no work has made a call. `idle` has the guard of each statement that called a helper."""
+    def __init__(self, file_name: str, statements: list[ast.stmt], is_for_a_value: bool, ran: set[ast.AST]) -> None:
+        """A helper that is called for its value is set-up, so only its checks count as work."""
+        self.ran = ran  # in any call of the function
+        self.helpers: dict[ast.stmt, Ending] = {}  # by the statement that called one
+        self.counts = is_check if is_for_a_value else is_work
+        self._file_name, self._statements = file_name, statements
 
-    def __init__(self, file: str, topic_of: Callable[[ast.AST], Topic], idle: dict[ast.stmt, str], end: int) -> None:
-        self._file, self._topic_of, self._idle, self._end = file, topic_of, idle, end
-        self.guard, self.may_have_worked, self._has_set_up = "", False, False
+    def ending(self, topic_of: Callable[[ast.AST, ast.stmt], Topic]) -> Ending:
+        """Once the function has returned. Raises Worked if one of its conditions was a check."""
 
-    def follow(self, block: list[ast.stmt], afterwards: list[ast.stmt]) -> None:
-        for index, statement in enumerate(block):
-            if statement.lineno > self._end:
-                return
-            if statement in self._idle:
-                self.guard = self._idle[statement] or self.guard
-            elif is_work(statement):
-                self.may_have_worked = True  # without a call that could be heard, as in `assert a == b`
-            elif isinstance(statement, ast.For | ast.With):
-                if statement.lineno <= self._end < statement.body[0].lineno:  # Python ends these at their head
-                    self._end = statement.end_lineno or self._end
-                if isinstance(statement, ast.For) and self._is_over_no_device(statement):
-                    self.guard = f"{self._file}:{statement.lineno}"
-                else:
-                    self.follow(statement.body + getattr(statement, "orelse", []), [])
-            elif isinstance(statement, ast.If | ast.Try):
-                return self._follow_branches(statement, block[index + 1 :], afterwards)
-            elif self._computes(statement):
-                self.guard, self._has_set_up = "", True  # after a guard, this is the case's work
-
-    def _follow_branches(self, fork: ast.If | ast.Try, rest: list[ast.stmt], afterwards: list[ast.stmt]) -> None:
-        if isinstance(fork, ast.If):
-            topic, branches = self._topic_of(fork.test), [fork.body, fork.orelse]
-        else:
-            topic, branches = Topic.QUERY, [[], *(handler.body for handler in fork.handlers)]
-        leaving = [each for each in branches if each and isinstance(each[-1], ast.Return | ast.Continue)]
-        # If one branch leaves, all that follows is part of the other.
-        routes = [each + rest + afterwards if leaving and each not in leaving else each for each in branches]
-        for branch, route in zip(branches, routes, strict=True):
-            if self._may_have_run(route):
-                self.follow(branch, rest + afterwards)
-        for avoided in (route for route in routes if not self._may_have_run(route)):
-            inside = [node for statement in avoided for node in ast.walk(statement)]
-            has_work = any(map(is_work, inside))
-            if has_work and (topic is Topic.COMPUTED or any(re.match(_FAILS, ast.unparse(each)) for each in avoided)):
-                self.may_have_worked = True  # it is a check, written with `if`
-            elif topic in _OF_THE_MACHINE and (has_work or (not self._has_set_up and any(map(self._computes, inside)))):
-                self.guard = f"{self._file}:{fork.lineno}"
-        if any(self._may_have_run(route) for route in routes if route not in leaving):
-            self.follow(rest, afterwards)
-
-    def _is_over_no_device(self, loop: ast.For) -> bool:
-        is_empty = not loop.orelse and not self._may_have_run(loop.body) and any(map(is_work, loop.body))
-        return is_empty and self._topic_of(loop.iter) is Topic.QUERY
-
-    def _computes(self, node: ast.AST) -> bool:
-        return isinstance(node, ast.Assign) and bool(_calls(node)) and self._topic_of(node.value) is Topic.COMPUTED
-
-    def _may_have_run(self, branch: list[ast.stmt]) -> bool:
-        for statement in branch:
-            if statement in self._idle or (hasattr(statement, "body") and statement.lineno <= self._end):
-                break
-            is_loud = isinstance(statement, ast.Expr) or any(hasattr(each, "attr") for each in _calls(statement))
-            if statement.lineno > self._end or (is_work(statement) and is_loud):
+        def computes(node: ast.AST) -> bool:
+            if node in self.helpers:
+                return self.helpers[node].has_computed
+            if not isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr) or not node.value:
                 return False
-        return True
+            values = node.value.args if isinstance(node.value, ast.Call) and _is_set_up(node) else [node.value]
+            calls = [each for value in values for each in ast.walk(value) if isinstance(each, ast.Call)]
+            return any(topic_of(each, node) is Topic.COMPUTED for each in calls)
+
+        done = [each for each in self._statements if each in self.ran]
+        done.sort(key=lambda each: (each.end_lineno, -each.col_offset))  # each after those that it holds
+        guard, has_computed = "", any(map(computes, done))
+        for statement in done:
+            if statement in self.helpers and self.helpers[statement].guard:
+                guard = self.helpers[statement].guard
+            elif computes(statement):
+                guard = ""  # after a guard, this is the case's work
+            elif avoided := self._avoided_by(statement):
+                topic = self._topic_of_fork(statement, topic_of)
+                work = [each for each in avoided if any(map(self._would_work, ast.walk(each)))]
+                is_on_a_result = topic is Topic.COMPUTED and not self._has_chosen_values(statement)
+                if work and (is_on_a_result or re.match(_FAILS, ast.unparse(work[0]))):
+                    raise Worked  # it is a check, written as a condition
+                is_of_the_machine = topic is Topic.QUERY or (topic is Topic.FLAG and isinstance(statement, ast.If))
+                inside = (node for each in avoided for node in ast.walk(each))
+                if is_of_the_machine and (work or (not has_computed and any(map(computes, inside)))):
+                    guard = f"{self._file_name}:{statement.lineno}"
+        return Ending(guard, has_computed and not guard)
+
+    def _avoided_by(self, fork: ast.stmt) -> list[ast.stmt]:
+        if not isinstance(fork, ast.If | ast.For | ast.Try):
+            return []
+        blocks = [fork.body, fork.orelse, *(handler.body for handler in getattr(fork, "handlers", ()))]
+        # An error can leave the body of a `try` at any statement.
+        skipped = [each for each in blocks if self.ran.isdisjoint(each) or self._was_left_early(fork, each)]
+        avoided = [each for block in skipped for each in block if each not in self.ran]
+        jumps = [
+            block[-1] for block in blocks if block and isinstance(block[-1], ast.Return | ast.Continue | ast.Break)
+        ]
+        if isinstance(fork, ast.For) or self.ran.isdisjoint(jumps):
+            return avoided
+        end = fork.end_lineno or 0
+        return avoided + [each for each in self._statements if each.lineno > end and each not in self.ran]
+
+    def _has_chosen_values(self, fork: ast.stmt) -> bool:
+        branches = [*fork.body, *fork.orelse] if isinstance(fork, ast.If) else []
+        return any(isinstance(each, ast.Assign) and each in self.ran for each in branches)
+
+    def _was_left_early(self, fork: ast.stmt, block: list[ast.stmt]) -> bool:
+        return isinstance(fork, ast.Try) and block is fork.body and self._has_caught(fork)
+
+    def _has_caught(self, fork: ast.Try) -> bool:
+        return any(not self.ran.isdisjoint(handler.body) for handler in fork.handlers)
+
+    def _topic_of_fork(self, fork: ast.stmt, topic_of: Callable[[ast.AST, ast.stmt], Topic]) -> Topic:
+        condition = condition_of(fork)
+        if not condition or (isinstance(fork, ast.Try) and not self._has_caught(fork)):
+            return Topic.COMPUTED  # that nothing was raised is a result
+        return topic_of(condition, fork)
+
+    def _would_work(self, node: ast.AST) -> bool:
+        """A helper that only computes has done on this device all that it would do on another."""
+        smoke = [call_in(statement) for statement, ending in self.helpers.items() if ending.has_computed]
+        call = call_in(node)
+        is_repeated = call and any(each and ast.unparse(each.func) == ast.unparse(call.func) for each in smoke)
+        return self.counts(node) and not is_repeated

@@ -1,4 +1,7 @@
-"""Watching a case until its first work, as a profile function: coverage and debuggers use the trace function."""
+"""Watching a case until its first work.
+
+No frame's `f_locals` is read: before Python 3.13 that makes a copy, which would keep the test's objects alive.
+"""
 
 from __future__ import annotations
 
@@ -8,89 +11,161 @@ import inspect
 import itertools
 import os
 import re
-import sys
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from gen_tests.protocol import recorder
-from gen_tests.rank.guards.questions import definition_of, topic_of
-from gen_tests.rank.guards.route import Route, is_work
+from gen_tests.rank.guards import questions, source
+from gen_tests.rank.guards.route import Route, Worked, call_in, is_check
+from gen_tests.rank.guards.tracer import Tracer
 
-_MOST_CALLS = 50_000  # what takes more is no plain set-up
-_NO_SET_UP = ("assert", "raises", "warns", "set_eval_frame")  # the last is a compiler's, which would compile us
+_MOST_EVENTS = 50_000  # what takes more is no plain set-up
 _AMONG_TESTS = r"(.*[/_])?(tests?|conftest)(_\w+)?(/\w+)?\.py"  # by the file's name, or its folder's
-_get_profile, _set_profile = sys.getprofile, sys.setprofile
+
+
+class _Visit:
+    """One call of a function of the test's own."""
+
+    def __init__(self, frame: FrameType, function: ast.FunctionDef, is_for_a_value: bool, ran: set[ast.AST]) -> None:
+        self.frame, self.function, self.is_for_a_value = frame, function, is_for_a_value
+        self.file = source.file_at(frame.f_code.co_filename)
+        name = frame.f_code.co_filename.rpartition(os.sep)[2]
+        self.route = Route(name, _statements_of(function, self.file), is_for_a_value, ran)
+        self.statement: ast.stmt = function
+
+    def step(self, has_returned: bool) -> None:
+        """Raises Worked."""
+        line = self.frame.f_lineno  # None for some of the instructions that handle an error
+        nodes = _nodes_at(self.function, line, _position(self.frame)[2]) if line else [self.statement]
+        statement = next(each for each in reversed(nodes) if isinstance(each, ast.stmt))
+        is_left = has_returned or statement is not self.statement
+        if is_check(statement) or (is_left and self.is_at_work() and self.statement not in self.route.helpers):
+            raise Worked
+        self.statement = statement
+        self.route.ran.update(nodes)
+
+    def is_at_work(self) -> bool:
+        return self.route.counts(self.statement)
+
+    def is_making_its_call(self, of: CodeType) -> bool:
+        """And not one for an argument."""
+        call, (_, last_line, _, end) = call_in(self.statement), _position(self.frame)
+        if call and end is None:
+            is_the_only_one = sum(isinstance(each, ast.Call) for each in ast.walk(call)) == 1
+            return is_the_only_one or ast.unparse(call.func).rpartition(".")[2] == of.co_name
+        return bool(call and (last_line, end) == (call.end_lineno, call.end_col_offset))
 
 
 class Watcher:
     """A context manager around the call of `case`. Afterwards `guard` is a place, if the case checked nothing."""
 
     def __init__(self, case: Any) -> None:
-        self.guard, self._calls_left = "", _MOST_CALLS
+        self.guard, self._events_left = "", _MOST_EVENTS
         self._outer, self._inner = (getattr(each, "__code__", None) for each in (case, inspect.unwrap(case)))
-        self._stack: list[tuple[FrameType, ast.FunctionDef, dict[ast.stmt, str]]] = []
+        self._instance = getattr(case, "__self__", None)
+        self._bases = {each.__module__ for each in type(self._instance).__mro__ if "unittest" not in each.__module__}
+        self._tracer = Tracer(self._hear)
+        self._visits: list[_Visit] = []
+        self._ran: set[ast.AST] = set()
+        self._import: FrameType | None = None
 
     def __enter__(self) -> None:
-        if self._inner and _get_profile() is None:
-            _set_profile(self._on_event)
+        if self._inner:
+            self._tracer.start()
 
     def __exit__(self, *exception: object) -> None:
-        if _get_profile() == self._on_event:
-            _set_profile(None)
-        else:
+        if not self._tracer.stop():
             self.guard = ""
 
-    def _on_event(self, frame: FrameType, event: str, native: object) -> None:
+    def _hear(self, frame: FrameType, event: str) -> bool:
         try:
-            is_over = self._is_work(frame, native) if event.endswith("call") else self._has_worked(frame, event)
+            return self._follow(frame, event)
         except Exception as error:  # which would be raised in the case
-            recorder.note(f"a case could not be watched for guards: {error!r}")
-            is_over = True
-        if is_over:
-            _set_profile(None)
-            self._stack.clear()  # or the frames would keep their variables alive
-
-    def _is_work(self, frame: FrameType, native: object) -> bool:
-        caller, name = (frame, getattr(native, "__name__", "")) if native else (frame.f_back, frame.f_code.co_name)
-        helper = None if native or not self._is_the_tests_own(frame) else definition_of(frame.f_code)
-        here = _statement_at(self._stack[-1][1], self._stack[-1][0].f_lineno) if self._stack else None
-        self._calls_left -= not isinstance(here, ast.Import | ast.ImportFrom)
-        if here and (caller is not self._stack[-1][0] or not is_work(here)):
-            return self._calls_left < 0 or name.startswith(_NO_SET_UP) or _asserts(helper)
-        if helper and (isinstance(here, ast.Expr | ast.Return) or frame.f_code in (self._outer, self._inner)):
-            self._stack.append((frame, helper, {}))
-            straight = itertools.takewhile(lambda each: not hasattr(each, "body"), helper.body)
-            return any(map(_asserts, straight))  # most cases are let go at once
-        return self._calls_left < 0 or (here is not None and "posixpath" not in frame.f_code.co_filename)
-
-    def _has_worked(self, frame: FrameType, event: str) -> bool:
-        if event != "return" or not self._stack or frame is not self._stack[-1][0]:
+            self._tracer.stop()
+            self._visits.clear()
+            if not isinstance(error, Worked):
+                recorder.note(f"a case could not be watched for guards: {error!r}")
             return False
-        (_, function, idle), code = self._stack.pop(), frame.f_code
-        topic = functools.partial(topic_of, code=code, names=frame.f_globals | {"self": frame.f_locals.get("self")})
-        route = Route(code.co_filename.rpartition(os.sep)[2], topic, idle, frame.f_lineno)
-        route.follow(function.body, [])
-        self.guard = route.guard
-        for caller, its_function, its_idle in self._stack[-1:]:
-            its_idle[_statement_at(its_function, caller.f_lineno)] = route.guard
-        return route.may_have_worked
+
+    def _follow(self, frame: FrameType, event: str) -> bool:
+        # Imports do not count, or a case's outcome would depend on whether it is the first to need a module.
+        if self._import or frame.f_code.co_name == "_find_and_load":
+            is_outermost = self._import in (None, frame)
+            if is_outermost:
+                self._import = None if event == "return" else frame
+            return is_outermost
+        self._events_left -= 1
+        if self._events_left < 0:
+            raise Worked
+        if event == "call":
+            return self._enters(frame)
+        self._visits[-1].step(event == "return")
+        if event == "return":
+            self._leave(self._visits.pop())
+        return False
+
+    def _enters(self, frame: FrameType) -> bool:
+        code, caller = frame.f_code, self._visits[-1] if self._visits else None
+        if code.co_name.startswith("assert") or _turns_a_compiler_on(code):
+            raise Worked
+        if not caller and code not in (self._outer, self._inner):
+            return False
+        is_called_to_work = not caller or (
+            frame.f_back is caller.frame and caller.is_at_work() and caller.is_making_its_call(code)
+        )
+        function = source.definition_of(code) if self._is_the_tests_own(frame) else None
+        if not function:
+            if caller and is_called_to_work:
+                raise Worked
+            return False
+        if any(map(is_check, itertools.takewhile(lambda each: not hasattr(each, "body"), function.body))):
+            raise Worked  # most cases are let go at once
+        self._visits.append(_Visit(frame, function, not is_called_to_work, self._ran))
+        return True
+
+    def _leave(self, visit: _Visit) -> None:
+        names = visit.frame.f_globals | {"self": self._instance}
+        ending = visit.route.ending(
+            lambda node, statement: questions.topic_of(questions.Part(node, statement, visit.file, names), self._ran)
+        )
+        if not self._visits:
+            self.guard = ending.guard
+        elif not visit.is_for_a_value or (ending.guard and not self._visits[-1].is_at_work()):
+            self._visits[-1].route.helpers[self._visits[-1].statement] = ending
 
     def _is_the_tests_own(self, frame: FrameType) -> bool:
         """Only that is entered: when the code under test returns early, the case has tested that."""
         path, own = frame.f_code.co_filename, self._inner.co_filename if self._inner else ""
-        is_a_method = hasattr(type(frame.f_locals.get("self")), "failureException") and "unittest" not in path
-        is_beside = path.rpartition(os.sep)[0] == own.rpartition(os.sep)[0] and _asserts(definition_of(frame.f_code))
-        return path == own or is_a_method or is_beside or bool(re.fullmatch(_AMONG_TESTS, path))
+        if path == own or frame.f_globals.get("__name__") in self._bases or re.fullmatch(_AMONG_TESTS, path):
+            return True
+        return path.rpartition(os.sep)[0] == own.rpartition(os.sep)[0] and _asserts(frame.f_code)
+
+
+_nodes_at = functools.cache(source.nodes_at)
+
+
+def _position(frame: FrameType) -> tuple[int | None, ...]:
+    """Of its instruction: the first and the last line, then the columns there."""
+    return _positions_in(frame.f_code, frame.f_code.co_filename)[frame.f_lasti // 2]
 
 
 @functools.cache
-def _statement_at(function: ast.FunctionDef, line: int) -> ast.stmt:
-    """The innermost that begins on this line, or last before it."""
-    begun = [node for node in ast.walk(function) if isinstance(node, ast.stmt) and node.lineno <= line]
-    return max(begun, key=lambda node: (node.lineno, node.col_offset), default=function)
+def _positions_in(code: CodeType, path: str) -> list[tuple[int | None, ...]]:
+    """Equal code may lie in two files, hence `path`."""
+    return list(code.co_positions()) if hasattr(code, "co_positions") else [(None,) * 4] * len(code.co_code)
 
 
 @functools.cache
-def _asserts(node: ast.AST | None) -> bool:
-    nodes = ast.walk(node) if node else ()
+def _statements_of(function: ast.FunctionDef, file: source.File) -> list[ast.stmt]:
+    return [each for each in file.statements if function in file.around[each] and file.scopes_of(each)[0] is function]
+
+
+def _turns_a_compiler_on(code: CodeType) -> bool:
+    """It would compile the watcher too. Making one of PyTorch's optimizers only turns its compiler off."""
+    return "set_eval_frame" in code.co_names and "Disable" not in getattr(code, "co_qualname", "")
+
+
+def _asserts(code: CodeType) -> bool:
+    function = source.definition_of(code)
+    nodes = ast.walk(function) if function else ()
     return any(isinstance(each, ast.Assert) or getattr(each, "attr", "").startswith("assert") for each in nodes)
