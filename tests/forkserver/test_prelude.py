@@ -15,6 +15,8 @@ HARMLESS = {
     "imports": "'Doc.'\nfrom __future__ import annotations\nimport os.path, json as j\nfrom numpy import testing",
     "constants": "import logging, numpy as np\nSIZES = (1, 2 * 3)\nKIND: type = np.dtype(np.float32)\n"
     "LEVELS = {'a': logging.INFO}",
+    "more constants": "import datetime, os\nA, B = 1, datetime.timedelta(seconds=3)\nC = 1 if os.name == 'nt' else A",
+    "a module's mark": "import pytest\npytestmark = [pytest.mark.slow, pytest.mark.timeout(3)]",
     "a logger": "import logging\nLOG = logging.getLogger(__name__)",
     "functions": "import functools\n@functools.lru_cache(maxsize=2)\ndef f(a: int = 1, *, b=None) -> str: print(a)",
     "classes": "import dataclasses, unittest\n@dataclasses.dataclass\nclass A:\n    n: int = 1\n"
@@ -41,6 +43,8 @@ DOUBTFUL = {
     "a variable is set": ("import os\nos.environ['A'] = '1'", "test_a.py:2"),
     "a variable is read": ("import os\nA = os.environ.get('A')", "test_a.py:2"),
     "a look at the modules": ("from sys import modules as all_of_them\nA = 'paddle' in all_of_them", "test_a.py:2"),
+    "one of two values": ("import os\nA, B = 1, os.mkdir('made')", "test_a.py:2"),
+    "one of two targets": ("import os\nA, os.environ['A'] = 1, '1'", "test_a.py:2"),
     "a hook is kept": ("import sys\nHOOK = sys.excepthook", "test_a.py:2"),
     "an attribute is set": ("import tempfile\ntempfile.tempdir = '/'", "test_a.py:2"),
     "another list grows": ("import sys\nsys.meta_path.append(None)", "test_a.py:2"),

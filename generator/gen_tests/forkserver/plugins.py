@@ -13,8 +13,9 @@ from gen_tests.forkserver.statements import Inherited, Reached, Reader
 # By their top-level module. They set no variable and patch nothing before a module is collected, unless an option
 # or a setting asks them to, and none of those is among the harmless ones.
 _KNOWN = (
-    r"gen_tests|xdist|_hypothesis_pytestplugin|anyio|typeguard|jaxtyping|faker|flaky|xdoctest|pytest_(asyncio|benchmark"
-    r"|cov|flakefinder|forked|html|instafail|metadata|mock|order|repeat|rerunfailures|shard|subtests|sugar|timeout)"
+    r"gen_tests|xdist|_hypothesis_pytestplugin|anyio|typeguard|jaxtyping|faker|flaky|xdoctest|platformdirs"
+    r"|pytest_(asyncio|benchmark|cov|flakefinder|forked|html|instafail|metadata|mock|order|repeat"
+    r"|rerunfailures|shard|subtests|sugar|timeout)"
 )
 
 

@@ -90,10 +90,11 @@ class Reader:
                 self._edit_path(evaluator.value(target), "extend", evaluator.known(value))
             case ast.Assign([ast.Attribute() as target], value):
                 self._edit_path(evaluator.value(target), "__setitem__", slice(None), evaluator.known(value))
-            case ast.Assign([ast.Name(name)], given) | ast.AnnAssign(ast.Name(name), value=given):
-                _check_new_name(name)
+            case ast.Assign([ast.Name() as variable], given) | ast.AnnAssign(variable, value=given):
                 _check_annotations(statement)
-                names[name] = evaluator.value(given) if given else UNKNOWN
+                names[_new_name(variable)] = evaluator.value(given) if given else UNKNOWN
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(parts)) if len(targets) == len(parts):
+                names |= dict(zip(map(_new_name, targets), map(evaluator.value, parts), strict=True))
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 _check_function(statement, evaluator, is_at_the_top=names is module)
                 names[statement.name] = UNKNOWN
@@ -130,7 +131,7 @@ class Reader:
         name = ".".join(filter(None, [*(own[: -statement.level] if statement.level else []), statement.module]))
         source = self._import(name)
         for alias in statement.names:
-            _check_new_name(alias.asname or "")
+            _new_name(ast.Name(alias.asname or ""))
             if alias.name == "*":
                 if isinstance(source, Library) or "__all__" in source.names:
                     raise Doubt  # any name may now mean something else
@@ -198,9 +199,11 @@ def _find(name: str, folders: list[str]) -> ModuleSpec | None:
     return spec
 
 
-def _check_new_name(name: str) -> None:
-    if name.startswith("pytest_"):
-        raise Doubt  # a list of plugins, or a hook that was defined under another name
+def _new_name(target: ast.expr) -> str:
+    """One that begins like pytest's may be a list of plugins, or a hook that was defined under another name."""
+    if not isinstance(target, ast.Name) or target.id.startswith("pytest_"):
+        raise Doubt
+    return target.id
 
 
 def _check_function(node: ast.FunctionDef | ast.AsyncFunctionDef, evaluator: Evaluator, is_at_the_top: bool) -> None:

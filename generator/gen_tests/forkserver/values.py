@@ -29,9 +29,15 @@ class Helper(NamedTuple):
 
 
 _CONSTANTS = {"sys.platform": sys.platform, "sys.version_info": sys.version_info, "typing.TYPE_CHECKING": False}
-_CONSTANTS |= {"os.sep": os.sep, "os.path.sep": os.sep, "os.pardir": os.pardir, "os.path.pardir": os.pardir}
+_CONSTANTS |= {
+    "os.name": os.name,
+    "os.sep": os.sep,
+    "os.path.sep": os.sep,
+    "os.pardir": os.pardir,
+    "os.path.pardir": os.pardir,
+}
 # What no import changes: classes, constants, and all that describes types.
-_STEADY = r".*\.[A-Z]\w*|(builtins|typing|typing_extensions|collections|math)\..*|numpy\.\w+"
+_STEADY = r".*\.[A-Z]\w*|(builtins|typing|typing_extensions|collections|math)\..*|numpy\.\w+|pytest\.mark\.\w+"
 # They depend on their arguments and the working directory alone, so they can be called here.
 _PURE = (
     r"os\.getcwd|os\.path\.(join|dirname|basename|split|abspath|realpath|normpath)|pathlib\.Path(\.cwd)?|builtins\.str"
@@ -42,7 +48,7 @@ _DEFINING = (
     r"builtins\.(property|staticmethod|classmethod|object|tuple|list|dict|set|frozenset|range)|abc\.abstractmethod"
     r"|functools\.(wraps|cache|lru_cache|cached_property|partial)|contextlib\.contextmanager|dataclasses\.(dataclass|field)"
     r"|collections\.namedtuple|typing\.(TypeVar|overload|final)|enum\.(auto|unique)|re\.compile|logging\.getLogger|numpy\.dtype"
-    r"|unittest\.(skip\w*|expectedFailure)|pytest\.(fixture|param|hookimpl|mark\.\w+)"
+    r"|datetime\.timedelta|unittest\.(skip\w*|expectedFailure)|pytest\.(fixture|param|hookimpl|mark\.\w+)"
 )
 _PLAIN_SYNTAX = (ast.Tuple, ast.List, ast.Set, ast.Dict, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Subscript)
 
@@ -86,6 +92,8 @@ class Evaluator:
             case ast.JoinedStr(parts):
                 texts = list(map(self.value, parts))
                 return UNKNOWN if UNKNOWN in texts else "".join(texts)
+            case ast.IfExp(test, body, orelse):
+                return self.reference(body if self.known(test) else orelse)
             case ast.Lambda(ast.arguments(defaults=[], kw_defaults=[])):
                 return UNKNOWN
         if not isinstance(node, _PLAIN_SYNTAX):
