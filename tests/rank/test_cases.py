@@ -146,6 +146,46 @@ WHAT_PASSES = {
         "Skipped",
         "checked nothing",
     ),
+    "guarded_subtests_under_pytest": Row(
+        case(
+            "for n in (1, 2):\n    with self.subTest(n=n):\n"
+            "        if 'CARDS' in os.environ:\n            self.assertTrue(0)",
+            "import pytest",
+        ),
+        "Skipped",
+        "checked nothing",
+    ),
+    "every_subtest_skips": Row(
+        case("for n in (1, 2):\n    with self.subTest(n=n): self.skipTest('no card')", "import pytest"),
+        "Skipped",
+        "no card",
+    ),
+    "one_subtest_skips": Row(
+        case(
+            "for n in (1, 2):\n    with self.subTest(n=n): self.assertTrue(n == 1 or self.skipTest(''))",
+            "import pytest",
+        ),
+        "Passed",
+        "1 run",
+    ),
+    "its_class_drops_it": Row(
+        case("pass", "class Other(T):\n    def run(self, result): return result"), "Failed", r"Other.test_it never ran"
+    ),
+    "a_hook_drops_it": Row(
+        "def test_kept(): pass\ndef test_dropped(): assert False",
+        "Failed",
+        "test_dropped never ran",
+        {"conftest.py": "def pytest_runtest_protocol(item): return 'dropped' in item.name or None"},
+    ),
+    "runs_under_other_names": Row(
+        case(
+            "pass",
+            "    def run(self, result):\n        for size in (1, 2):\n            copy = T('test_it')\n"
+            "            copy.id = lambda: f'size.{size}'\n            unittest.TestCase.run(copy, result)",
+        ),
+        "Passed",
+        "2 run",
+    ),
     "guarded_strict_xfail": Row(
         "import os, pytest\n@pytest.mark.xfail(strict=True)\n"
         "def test_it():\n    if 'CARDS' in os.environ:\n        assert 0",
@@ -329,6 +369,13 @@ def test_a_conftest_above_the_list(project, tmp_path, files, status):
         "test_a"
     ]
     assert outcome.status == status, outcome.output
+
+
+def test_a_configuration_above_the_top_leaves_the_module_in_the_mirror(project, tmp_path):
+    write(tmp_path, {"pytest.ini": ""})
+    project.write("name\ntest_a", test_a=case("open(os.path.dirname(__file__) + '/written.txt', 'x').close()"))
+    assert project.ctest(env=QUICK_PYTEST)["test_a"].status == "Passed"
+    assert not list(project.source.rglob("written.txt"))
 
 
 SELECTABLE = {

@@ -28,6 +28,7 @@ class _State:
     unfinished: Counter[str] = Counter()  # noqa: RUF012
     has_runner = False
     has_planned = False
+    has_run_unplanned = False
     has_cases = False
     has_failed = False
 
@@ -98,13 +99,15 @@ def unrun(text: str) -> None:
 
 
 def close_plan() -> None:
-    """The runner has come to its end unhindered. What is left of the plan, it has run under other names."""
-    for case in list(_State.unfinished.elements()):
+    """The runner has come to its end. If it has run cases under other names, they stand for the rest of the plan."""
+    for case in list(_State.unfinished.elements()) if _State.has_run_unplanned else ():
         end(case)
+    _State.has_run_unplanned = False
 
 
 def start(case: str) -> None:
     _State.started, _State.guard = _State.clock(), ""
+    _State.has_run_unplanned |= case not in _State.unfinished
     recorder.record(events.CaseStarted(case))
 
 

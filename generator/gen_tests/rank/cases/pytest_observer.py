@@ -78,6 +78,7 @@ class Observer:
         self._exits = contextlib.ExitStack()
         self._error: BaseException | None = None
         self._workers_run_the_cases = False
+        self._subtests: set[str] = set()  # the outcomes of the running case's
 
     def pytest_configure(self, config: pytest.Config) -> None:
         progress.prepare_selection()
@@ -134,9 +135,12 @@ class Observer:
         if not self._workers_run_the_cases:
             background.watch_threads()
             progress.start(case_id(nodeid))
+            self._subtests.clear()
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         if not self._workers_run_the_cases:
+            if "passed" in self._subtests:  # only now is it known whether they all left through a guard
+                progress.passed(case_id(nodeid))
             progress.end(case_id(nodeid))
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
@@ -167,13 +171,15 @@ class Observer:
         case, error, self._error = case_id(report.nodeid), self._error, None
         if self._workers_run_the_cases:
             return
+        if type(report).__name__.lower() == "subtestreport":  # pytest's own, or that of its earlier plugin
+            self._subtests.add(report.outcome)
         if report.failed:
             progress.failed(case, report.longreprtext, error)
         elif report.skipped and any(words in _skip_reason(report) for words in _NEVER_RUN):
             progress.failed(case, f"it did not run: {_skip_reason(report)}")
         elif report.skipped and not (hasattr(report, "wasxfail") and report.when == "call"):
             progress.skipped(case, _skip_reason(report))
-        elif report.when == "call" and (report.passed or report.skipped):
+        elif report.when == "call" and (not self._subtests or hasattr(report, "wasxfail")):
             progress.passed(case, is_plain=not hasattr(report, "wasxfail"))
 
 

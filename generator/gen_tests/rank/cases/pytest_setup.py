@@ -43,7 +43,8 @@ def find(path: str, env: Mapping[str, str]) -> Setup:
     # Without an ini file, it is as if pytest were started at the project's top.
     root = os.path.dirname(ini_file) or (project if project and is_within(source, project) else folders[0])
     exists = bool(ini_file or conftests(source, root) or env.get("PYTEST_ADDOPTS") or env.get("PYTEST_PLUGINS"))
-    if source == path or not all(is_within(folder, project) for folder in [root, *packages_of(source)]):
+    needed = [ini_file or root, *conftests(source, root), *(f"{each}/__init__.py" for each in packages_of(source))]
+    if source == path or not all(os.path.exists(mirror + each) for each in needed):
         return Setup(source, root, ini_file, exists)
     return Setup(path, mirror + root, ini_file and mirror + ini_file, exists)
 
