@@ -41,6 +41,11 @@ def test_ports_devices_and_matrix_values_split_no_parent(suite):
     assert suite.imports == 2
 
 
+def test_nor_does_naming_the_default_framework(suite):
+    suite.project.write("name,framework\ntest_a,\ntest_b,paddle", test_a=suite.module(), test_b=suite.module())
+    assert starts(suite.ctest()) == ["warm"] * 2 and suite.imports == 1
+
+
 def test_any_other_variable_does(suite):
     modules = {f"test_{n}": suite.module(f"assert paddle.FLAG == '{n % 2}'") for n in range(4)}
     suite.project.write("name,envs\n" + "".join(f"test_{n},FLAGS_x={n % 2}\n" for n in range(4)), **modules)

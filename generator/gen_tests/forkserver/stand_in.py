@@ -19,6 +19,7 @@ from gen_tests.forkserver import channel, circumstances, pool_address, sharing
 from gen_tests.forkserver.channel import Agreed, Ended, ParentKey, StartRank, Want
 from gen_tests.forkserver.cold import ColdStart
 from gen_tests.forkserver.prelude import Prelude
+from gen_tests.frameworks.registry import adapter_for
 from gen_tests.protocol import recorder, variables
 from gen_tests.protocol.events import PeakMemory, RankStarted
 from gen_tests.protocol.job import Job
@@ -34,7 +35,8 @@ def hand_over(
     """Raises ColdStart, and then no fork has run anything."""
     own_names, rank = set(own_names), variables.rank_in(env) or 0
     parents_env = sharing.parents_env(job, env, own_names)
-    key = ParentKey(job.framework, variables.RANK in env, prelude.uses_pytest, parents_env, rank % _HASH_SEEDS)
+    framework = adapter_for(job.framework).name  # a blank cell and the default's name mean the same
+    key = ParentKey(framework, variables.RANK in env, prelude.uses_pytest, parents_env, rank % _HASH_SEEDS)
     order = StartRank(
         arguments=[job.kind.value, *job.words],
         env=env,
