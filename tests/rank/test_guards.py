@@ -2,6 +2,8 @@
 
 import cProfile
 import random
+import runpy
+import signal
 import sys
 import textwrap
 from pathlib import Path
@@ -242,7 +244,7 @@ def guard_of(folder, request):
         case = names["T"]("test")
         case.setUpClass()
         case.setUp()
-        case.tracer = sys.gettrace()
+        case.tracer, case.ask_for_tracer = sys.gettrace(), sys.gettrace
         method = case.test
         watcher = Watcher(method)
         with watcher:
@@ -256,7 +258,7 @@ def guard_of(folder, request):
 
 @pytest.mark.parametrize("name", IDLE)
 def test_checked_nothing(guard_of, name):
-    if sys.version_info < (3, 11) and name in ("work on its line", "the rest is not asked"):
+    if sys.version_info < (3, 11) and name in ("work on its line", "the rest is not asked", "no place from a helper"):
         pytest.skip("before 3.11, Python does not say which part of a line runs")
     assert guard_of(IDLE[name]).endswith("# guard")
 
@@ -298,7 +300,68 @@ def test_a_lazy_object_is_not_woken(guard_of, monkeypatch):
 
 
 def test_the_watching_stops_at_the_first_work(guard_of):
-    assert guard_of("json.dumps({})\nheard = sys.gettrace()\nassert heard is self.tracer") is None
+    asked = "if cuda():\n    on_cards()\n"
+    assert guard_of(f"{asked}json.dumps({{}})\nheard = self.ask_for_tracer()\nassert heard is self.tracer") is None
+
+
+def test_a_case_that_asks_for_the_tracer_does_not_find_ours(guard_of):
+    assert guard_of("heard = sys.gettrace()\nif cuda():\n    on_cards()\nassert heard is self.tracer") is None
+
+
+def test_a_debugger_that_the_case_starts_gets_no_instructions(guard_of, capsys):
+    body = "import io, pdb\nif cuda():\n    on_cards()\n"
+    body += "debugger = pdb.Pdb(stdin=io.StringIO('next\\ncontinue\\n'), nosigint=True, readrc=False)\n"
+    body += "debugger.use_rawinput = False\ndebugger.set_trace()\nfirst = 1\nsecond = 2"
+    before = sys.gettrace()
+    try:
+        guard_of(body)
+    finally:
+        sys.settrace(before)
+    shown = capsys.readouterr().out
+    assert "-> first = 1" in shown and "opcode" not in shown
+
+
+def test_what_a_signal_handler_raises_in_the_watcher_reaches_the_case(guard_of, monkeypatch):
+    def on_signal(number, frame):
+        raise TimeoutError
+
+    monkeypatch.setattr("gen_tests.rank.guards.watcher._position", lambda frame: signal.raise_signal(signal.SIGUSR1))
+    before = signal.signal(signal.SIGUSR1, on_signal)
+    try:
+        with pytest.raises(TimeoutError):
+            guard_of(IDLE["whole body"])
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+
+
+def test_a_mock_of_import_hears_only_the_case(guard_of):
+    body = "heard = []\nwith mock.patch('builtins.__import__', lambda name, *rest: heard.append(name)):\n"
+    body += "    size = count()\n    if cuda():\n        on_cards()\n    import wanted\nassert heard == ['wanted']"
+    assert guard_of(body) is None
+
+
+def test_a_case_without_a_guard_keeps_no_object_alive(guard_of):
+    body = "thing = set()\nreference = weakref.ref(thing)\nwith self.subTest():\n    json.dumps({})\n"
+    assert guard_of(f"{body}del thing\nassert reference() is None") is None
+
+
+def test_the_decorator_of_a_library_that_gives_the_base_class(folder):
+    (folder / "library.py").write_text(
+        "import functools, unittest\nclass Base(unittest.TestCase): pass\ndef given(values):\n"
+        "    def decorate(method):\n        @functools.wraps(method)\n        def bound(self):\n"
+        "            if sum(values) > 1:\n                return method(self, *values)\n"
+        "            return method(self, values)\n        return bound\n    return decorate\n"
+    )
+    (path := folder / "with_library.py").write_text(
+        "import os, library\nclass T(library.Base):\n    @library.given([1])\n    def test(self, values):\n"
+        "        if 'CARDS' in os.environ:\n            assert not values\n"
+    )
+    method = runpy.run_path(str(path))["T"]("test").test
+    del sys.modules["library"]
+    watcher = Watcher(method)
+    with watcher:
+        method()
+    assert watcher.guard == "with_library.py:5"
 
 
 def test_no_object_is_kept_alive(guard_of):

@@ -9,13 +9,13 @@ import ast
 import enum
 import functools
 import inspect
-import re
+from re import fullmatch  # a test may mock it
 from types import FunctionType, ModuleType, NoneType
 from typing import Any, NamedTuple
 
 from gen_tests.frameworks.registry import adapters_with
 from gen_tests.protocol import current, variables
-from gen_tests.rank.guards.source import File, condition_of, definition_of, file_at
+from gen_tests.rank.guards.source import File, condition_of, definition_of, file_at, walk
 
 _QUERIES = r"environ(\.get)?|getenv|find_spec|import_module|__import__|which|cpu_count|get_world_size|platform\.\w+"
 _CONVERSIONS = (
@@ -69,16 +69,20 @@ def _taken_apart(part: Part, ran: set[ast.AST]) -> tuple[Topic, list[Part]]:
     if _is_a_query(name, function) or ast.unparse(node).startswith("os.path.exists('/dev/"):
         has_own_owner = root == "self" or (root.isidentifier() and root not in part.names)  # which may be computed
         return Topic.QUERY, inner(*ast.iter_child_nodes(named)) if has_own_owner else []
-    if named is not node and re.fullmatch(_CONVERSIONS, name):
+    if named is not node and fullmatch(_CONVERSIONS, name):
         return Topic.CONSTANT, inner(*arguments[: 1 if name == "isinstance" else None], *ast.iter_child_nodes(named))
     if function and (named is not node or type(value) is property) and (helper := definition_of(function.__code__)):
         there = Part(helper, helper, file_at(function.__code__.co_filename), part.names | function.__globals__)
         return Topic.CONSTANT, inner(*arguments) + _decisive_in(there, ran)
     if named is not node:
         return Topic.COMPUTED, []
-    if not re.fullmatch(r"[\w.]+", name):
+    if not fullmatch(r"[\w.]+", name):
         return Topic.CONSTANT, inner(*ast.iter_child_nodes(node))
     return _origin_of(name, part, ran)
+
+
+def function_named(name: ast.AST, names: dict[str, Any]) -> FunctionType | None:
+    return _function_in(_value_of(ast.unparse(name), names))
 
 
 def _value_of(name: str, names: dict[str, Any]) -> Any:
@@ -98,7 +102,7 @@ def _function_in(value: Any) -> FunctionType | None:
 def _is_a_query(name: str, function: FunctionType | None) -> bool:
     adapters = adapters_with(current.env_at_start.get(variables.FRAMEWORK, ""))
     queries = "|".join([_QUERIES, *filter(None, (adapter.device_queries for adapter in adapters))])
-    return any(re.fullmatch(rf"(.*\.)?({queries})", each) for each in (name, function.__name__ if function else ""))
+    return any(fullmatch(rf"(.*\.)?({queries})", each) for each in (name, function.__name__ if function else ""))
 
 
 def _decisive_in(helper: Part, ran: set[ast.AST]) -> list[Part]:
@@ -117,7 +121,7 @@ def _origin_of(name: str, use: Part, ran: set[ast.AST]) -> tuple[Topic, list[Par
     scopes = file.scopes_of(use.statement)
     givers = _givers_of(name, file, scopes)
     parts = [each for statement, value in givers for each in _given(use._replace(node=value, statement=statement), ran)]
-    is_a_parameter = any(getattr(each, "arg", "") == root for scope in scopes if scope for each in ast.walk(scope.args))  # type: ignore[attr-defined]
+    is_a_parameter = any(getattr(each, "arg", "") == root for scope in scopes if scope for each in walk(scope.args))  # type: ignore[attr-defined]
     if is_a_parameter or root not in use.names or any(file.scopes_of(statement)[0] for statement, _ in givers):
         return Topic.CONSTANT if parts else Topic.PARAMETER, parts
     value, owner = _value_of(name, use.names), _value_of(name.rpartition(".")[0], use.names)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import functools
-import re
 from collections.abc import Callable
+from re import fullmatch  # a test may mock it
 from typing import NamedTuple
 
 from gen_tests.rank.guards.questions import Topic
-from gen_tests.rank.guards.source import condition_of
+from gen_tests.rank.guards.source import condition_of, walk
 
 # Calls that test nothing: messages, seeds, modes and collecting values.
 _SET_UP = (
@@ -19,7 +19,7 @@ _SET_UP = (
     r"|(sys\.(stdout|stderr|path)|os\.environ|monkeypatch)\..+"
 )
 _CHECKS = r"(.*\.)?(assert\w*|raises|warns|fail|gradcheck)|subprocess\.check_\w+"
-_FAILS = r"raise\b|assert (False|0)(,|$)|([\w.]+\.)?(fail|_?exit)\(|self\.assertTrue\(False[,)]"
+_FAILS = r"(?s)(raise\b|assert (False|0)(,|$)|([\w.]+\.)?(fail|_?exit)\(|self\.assertTrue\(False[,)]).*"
 
 
 class Worked(Exception):
@@ -40,7 +40,7 @@ def call_in(statement: ast.AST) -> ast.Call | None:
 
 
 def _is_set_up(statement: ast.AST) -> bool:
-    return bool((call := call_in(statement)) and re.fullmatch(_SET_UP, ast.unparse(call.func)))
+    return bool((call := call_in(statement)) and fullmatch(_SET_UP, ast.unparse(call.func)))
 
 
 @functools.cache
@@ -48,8 +48,8 @@ def is_check(statement: ast.AST) -> bool:
     if isinstance(statement, ast.Assert | ast.Raise):
         return not _is_set_up(statement)
     own = [each for each in ast.iter_child_nodes(statement) if isinstance(each, ast.expr | ast.withitem)]
-    calls = [node for each in own for node in ast.walk(each) if isinstance(node, ast.Call)]
-    return isinstance(statement, ast.stmt) and any(re.fullmatch(_CHECKS, ast.unparse(each.func)) for each in calls)
+    calls = [node for each in own for node in walk(each) if isinstance(node, ast.Call)]
+    return isinstance(statement, ast.stmt) and any(fullmatch(_CHECKS, ast.unparse(each.func)) for each in calls)
 
 
 @functools.cache
@@ -75,7 +75,7 @@ class Route:
             if not isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr) or not node.value:
                 return False
             values = node.value.args if isinstance(node.value, ast.Call) and _is_set_up(node) else [node.value]
-            calls = [each for value in values for each in ast.walk(value) if isinstance(each, ast.Call)]
+            calls = [each for value in values for each in walk(value) if isinstance(each, ast.Call)]
             return any(topic_of(each, node) is Topic.COMPUTED for each in calls)
 
         done = [each for each in self._statements if each in self.ran]
@@ -88,12 +88,12 @@ class Route:
                 guard = ""  # after a guard, this is the case's work
             elif avoided := self._avoided_by(statement):
                 topic = self._topic_of_fork(statement, topic_of)
-                work = [each for each in avoided if any(map(self._would_work, ast.walk(each)))]
+                work = [each for each in avoided if any(map(self._would_work, walk(each)))]
                 is_on_a_result = topic is Topic.COMPUTED and not self._has_chosen_values(statement)
-                if work and (is_on_a_result or re.match(_FAILS, ast.unparse(work[0]))):
+                if work and (is_on_a_result or fullmatch(_FAILS, ast.unparse(work[0]))):
                     raise Worked  # it is a check, written as a condition
                 is_of_the_machine = topic is Topic.QUERY or (topic is Topic.FLAG and isinstance(statement, ast.If))
-                inside = (node for each in avoided for node in ast.walk(each))
+                inside = (node for each in avoided for node in walk(each))
                 if is_of_the_machine and (work or (not has_computed and any(map(computes, inside)))):
                     guard = f"{self._file_name}:{statement.lineno}"
         return Ending(guard, has_computed and not guard)

@@ -6,8 +6,8 @@ import ast
 import collections
 import functools
 import io
-import re
 import warnings
+from collections.abc import Iterator
 from types import CodeType
 
 _open, _parse = io.open_code, ast.parse  # a test may mock them
@@ -35,7 +35,8 @@ class File:
                 if isinstance(node, ast.stmt):
                     self.statements.append(node)
                     for name, value in _given_by(node):
-                        name = f"self.{name}" if isinstance(parent, ast.ClassDef) else re.sub(r"^cls\.", "self.", name)
+                        is_an_attribute = isinstance(parent, ast.ClassDef) or name.startswith("cls.")
+                        name = f"self.{name.removeprefix('cls.')}" if is_an_attribute else name
                         self.givers[name].append((node, value))
                 self._add_below(node)
 
@@ -69,6 +70,13 @@ def definition_of(code: CodeType) -> ast.FunctionDef | None:
     """None for a lambda, a comprehension or a generator."""
     is_plain = code.co_name.isidentifier() and not code.co_flags & _CALLED_FOR_LATER
     return file_at(code.co_filename).functions.get(code.co_firstlineno) if is_plain else None
+
+
+def walk(node: ast.AST) -> Iterator[ast.AST]:
+    """ast.walk() has an import statement, which a test's mock of `__import__` would hear."""
+    yield node
+    for child in ast.iter_child_nodes(node):
+        yield from walk(child)
 
 
 def nodes_at(node: ast.AST, line: int, column: int | None) -> list[ast.AST]:

@@ -29,7 +29,8 @@ class Tracer:
             _set_trace(self._theirs)
         for frame, theirs in self._theirs_by_frame.items():
             if frame.f_trace == self._on_step:
-                frame.f_trace, frame.f_trace_opcodes = theirs, False
+                frame.f_trace = theirs
+            frame.f_trace_opcodes = False
         self._theirs_by_frame.clear()
         return was_on
 

@@ -7,20 +7,22 @@ from __future__ import annotations
 
 import ast
 import functools
-import inspect
 import itertools
 import os
-import re
+import sys
+from traceback import walk_tb
 from types import CodeType, FrameType
 from typing import Any
 
 from gen_tests.protocol import recorder
 from gen_tests.rank.guards import questions, source
+from gen_tests.rank.guards.own_code import OwnCode
 from gen_tests.rank.guards.route import Route, Worked, call_in, is_check
 from gen_tests.rank.guards.tracer import Tracer
 
-_MOST_EVENTS = 50_000  # what takes more is no plain set-up
-_AMONG_TESTS = r"(.*[/_])?(tests?|conftest)(_\w+)?(/\w+)?\.py"  # by the file's name, or its folder's
+_MOST_STEPS = 50_000  # what takes more is no plain set-up
+_STEPS_FOR_A_HELPER = 100  # what it costs to judge its route
+_INTROSPECTION = {"gettrace", "settrace", "setrecursionlimit"}
 
 
 class _Visit:
@@ -51,7 +53,7 @@ class _Visit:
         """And not one for an argument."""
         call, (_, last_line, _, end) = call_in(self.statement), _position(self.frame)
         if call and end is None:
-            is_the_only_one = sum(isinstance(each, ast.Call) for each in ast.walk(call)) == 1
+            is_the_only_one = sum(isinstance(each, ast.Call) for each in source.walk(call)) == 1
             return is_the_only_one or ast.unparse(call.func).rpartition(".")[2] == of.co_name
         return bool(call and (last_line, end) == (call.end_lineno, call.end_col_offset))
 
@@ -60,17 +62,16 @@ class Watcher:
     """A context manager around the call of `case`. Afterwards `guard` is a place, if the case checked nothing."""
 
     def __init__(self, case: Any) -> None:
-        self.guard, self._events_left = "", _MOST_EVENTS
-        self._outer, self._inner = (getattr(each, "__code__", None) for each in (case, inspect.unwrap(case)))
-        self._instance = getattr(case, "__self__", None)
-        self._bases = {each.__module__ for each in type(self._instance).__mro__ if "unittest" not in each.__module__}
+        self.guard, self._steps_left = "", _MOST_STEPS
+        self._own = OwnCode(case)
         self._tracer = Tracer(self._hear)
         self._visits: list[_Visit] = []
         self._ran: set[ast.AST] = set()
         self._import: FrameType | None = None
 
     def __enter__(self) -> None:
-        if self._inner:
+        # Python 3.10 copies the variables of whatever is traced, so there it takes a reason.
+        if self._own.inner and (sys.version_info >= (3, 11) or self._own.shows_a_guard()):
             self._tracer.start()
 
     def __exit__(self, *exception: object) -> None:
@@ -83,7 +84,9 @@ class Watcher:
         except Exception as error:  # which would be raised in the case
             self._tracer.stop()
             self._visits.clear()
-            if not isinstance(error, Worked):
+            if _is_from_a_signal_handler(error):
+                raise
+            if not isinstance(error, Worked | RecursionError):
                 recorder.note(f"a case could not be watched for guards: {error!r}")
             return False
 
@@ -94,8 +97,8 @@ class Watcher:
             if is_outermost:
                 self._import = None if event == "return" else frame
             return is_outermost
-        self._events_left -= 1
-        if self._events_left < 0:
+        self._steps_left -= _STEPS_FOR_A_HELPER if event == "return" else 1
+        if self._steps_left < 0:
             raise Worked
         if event == "call":
             return self._enters(frame)
@@ -106,14 +109,14 @@ class Watcher:
 
     def _enters(self, frame: FrameType) -> bool:
         code, caller = frame.f_code, self._visits[-1] if self._visits else None
-        if code.co_name.startswith("assert") or _turns_a_compiler_on(code):
+        if code.co_name.startswith("assert") or _would_notice_us(code):
             raise Worked
-        if not caller and code not in (self._outer, self._inner):
+        if not caller and code not in (self._own.outer, self._own.inner):
             return False
         is_called_to_work = not caller or (
             frame.f_back is caller.frame and caller.is_at_work() and caller.is_making_its_call(code)
         )
-        function = source.definition_of(code) if self._is_the_tests_own(frame) else None
+        function = self._own.definition_of(code, frame.f_globals)
         if not function:
             if caller and is_called_to_work:
                 raise Worked
@@ -124,7 +127,7 @@ class Watcher:
         return True
 
     def _leave(self, visit: _Visit) -> None:
-        names = visit.frame.f_globals | {"self": self._instance}
+        names = visit.frame.f_globals | {"self": self._own.instance}
         ending = visit.route.ending(
             lambda node, statement: questions.topic_of(questions.Part(node, statement, visit.file, names), self._ran)
         )
@@ -132,13 +135,6 @@ class Watcher:
             self.guard = ending.guard
         elif not visit.is_for_a_value or (ending.guard and not self._visits[-1].is_at_work()):
             self._visits[-1].route.helpers[self._visits[-1].statement] = ending
-
-    def _is_the_tests_own(self, frame: FrameType) -> bool:
-        """Only that is entered: when the code under test returns early, the case has tested that."""
-        path, own = frame.f_code.co_filename, self._inner.co_filename if self._inner else ""
-        if path == own or frame.f_globals.get("__name__") in self._bases or re.fullmatch(_AMONG_TESTS, path):
-            return True
-        return path.rpartition(os.sep)[0] == own.rpartition(os.sep)[0] and _asserts(frame.f_code)
 
 
 _nodes_at = functools.cache(source.nodes_at)
@@ -160,12 +156,13 @@ def _statements_of(function: ast.FunctionDef, file: source.File) -> list[ast.stm
     return [each for each in file.statements if function in file.around[each] and file.scopes_of(each)[0] is function]
 
 
-def _turns_a_compiler_on(code: CodeType) -> bool:
-    """It would compile the watcher too. Making one of PyTorch's optimizers only turns its compiler off."""
-    return "set_eval_frame" in code.co_names and "Disable" not in getattr(code, "co_qualname", "")
+def _would_notice_us(code: CodeType) -> bool:
+    """A compiler would compile the watcher too. Making one of PyTorch's optimizers only turns its compiler off."""
+    is_a_compiler = "set_eval_frame" in code.co_names and "Disable" not in getattr(code, "co_qualname", "")
+    return is_a_compiler or not _INTROSPECTION.isdisjoint(code.co_names)
 
 
-def _asserts(code: CodeType) -> bool:
-    function = source.definition_of(code)
-    nodes = ast.walk(function) if function else ()
-    return any(isinstance(each, ast.Assert) or getattr(each, "attr", "").startswith("assert") for each in nodes)
+def _is_from_a_signal_handler(error: Exception) -> bool:
+    """Python runs a handler wherever it is. The watcher itself calls only our code and the standard library."""
+    packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in walk_tb(error.__traceback__)}
+    return not packages <= {"gen_tests", *sys.stdlib_module_names} - {"unittest"}
