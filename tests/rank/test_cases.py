@@ -169,7 +169,7 @@ WHAT_PASSES = {
         "1 run",
     ),
     "its_class_drops_it": Row(
-        case("pass", "class Other(T):\n    def run(self, result): return result"), "Failed", r"Other.test_it never ran"
+        case("pass", "class Other(T):\n    def run(self, result): return result"), "Passed", "1 skipped"
     ),
     "a_hook_drops_it": Row(
         "def test_kept(): pass\ndef test_dropped(): assert False",

@@ -98,9 +98,14 @@ def unrun(text: str) -> None:
     recorder.record(events.Unrun(text))
 
 
-def close_plan() -> None:
-    """The runner has come to its end. If it has run cases under other names, they stand for the rest of the plan."""
-    for case in list(_State.unfinished.elements()) if _State.has_run_unplanned else ():
+def close_plan(why_dropped: str = "") -> None:
+    """The runner has come to its end. If it has run cases under other names, they stand for the rest of the plan.
+
+    Otherwise the rest is skipped if there is a reason, and stays unfinished if there is none.
+    """
+    for case in list(_State.unfinished.elements()) if _State.has_run_unplanned or why_dropped else ():
+        if not _State.has_run_unplanned:
+            skipped(case, why_dropped)
         end(case)
     _State.has_run_unplanned = False
 

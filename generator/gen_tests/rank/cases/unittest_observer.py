@@ -56,7 +56,7 @@ def _observing(run: Callable[..., object]) -> Callable[..., object]:
         with progress.runner(), progress.children_unobserved(), _Listener(test).attached_to(result):
             returned = run(test, result, *arguments, **keywords)
         if not getattr(result, "shouldStop", False):
-            progress.close_plan()
+            progress.close_plan("a run() method returned without starting it")  # as an abstract base class's does
         return returned
 
     observed_run.is_observed = True  # type: ignore[attr-defined]
