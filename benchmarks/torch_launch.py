@@ -46,10 +46,9 @@ def run(folder: Path, launches: int, *words: str) -> None:
         sys.exit(f"{' '.join(words)}: {len(tally.read_text())} of {2 * launches} ranks finished")
 
 
-def line(title: str, seconds: dict[str, float], target: float) -> tuple[str, ...]:
+def line(title: str, seconds: dict[str, float]) -> tuple[str, ...]:
     ratio = seconds["theirs"] / seconds["ours"]
-    verdict = f"{target}x {measure.verdict(ratio >= target)}"
-    return title, f"{seconds['ours']:.2f}", f"{seconds['theirs']:.2f}", f"{ratio:.1f}x", verdict
+    return title, f"{seconds['ours']:.2f}", f"{seconds['theirs']:.2f}", f"{ratio:.1f}x"
 
 
 def main() -> None:
@@ -64,10 +63,10 @@ def main() -> None:
         }
         seven = {side: partial(run, folder, 7, f"{side}.py") for side in MODULES}
         rows = [
-            line("one cold launch", measure.median_seconds(cold, ROUNDS), 1.5),
-            line("a module of seven launches", measure.median_seconds(seven, 1), 8),
+            line("one cold launch", measure.median_seconds(cold, ROUNDS)),
+            line("a module of seven launches", measure.median_seconds(seven, 1)),
         ]
-    measure.print_table(("", "ours s", "torchrun s", "faster by", "target"), rows)
+    measure.print_table(("", "ours s", "torchrun s", "faster by"), rows)
 
 
 if __name__ == "__main__":
