@@ -68,6 +68,26 @@ def test_flags_are_honoured(tmp_path, monkeypatch):
     assert witnessed(tmp_path, "late.py")[1]["FLAGS_call_stack_level"] == 0
 
 
+@pytest.mark.parametrize(
+    "call", ["dist.all_reduce(value)", "dist.recv(value, 0) if dist.get_rank() else dist.send(value, 1)"]
+)
+def test_a_peer_that_leaves_while_rank_0_exits_does_not_abort_it(tmp_path, call):
+    """It does if a group is kept alive past Python's end, and with it Paddle's store."""
+    script = f"""
+        import ctypes, os, time
+        if os.environ["PADDLE_TRAINER_ID"] == "0":  # it lingers once Paddle's static objects are gone
+            libc = ctypes.CDLL(None)
+            libc.__cxa_atexit(libc.sleep, ctypes.c_void_p(2), None)
+        import paddle, paddle.distributed as dist
+        dist.init_parallel_env()
+        value = paddle.to_tensor([1.0])
+        {call}
+        time.sleep(dist.get_rank())
+    """
+    write(tmp_path, {"lingers.py": script})
+    launch("lingers.py")  # raises if a rank is killed
+
+
 def test_forking_can_be_turned_off(tmp_path):
     assert [(each["forked"], each["sum"]) for each in witnessed(tmp_path, env={"GEN_TESTS_FORK": 0})] == [
         (False, 3)

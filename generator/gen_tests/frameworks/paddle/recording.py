@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from threading import get_ident
 from types import FrameType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from gen_tests.calls.entries import RECV, SEND, Signature
 from gen_tests.calls.recorder import Group, Pending, Recorder
@@ -85,7 +86,8 @@ def install() -> None:
 class _Wrappers:
     def __init__(self, paddle: Any, recorder: Recorder) -> None:
         self._paddle, self._recorder = paddle, recorder
-        self._groups: dict[Any, Group] = {}
+        # Weak: a group that outlives Python keeps Paddle's store serving during the exit, which can abort rank 0.
+        self._groups: WeakKeyDictionary[Any, Group] = WeakKeyDictionary()
         self._batches: dict[Group, list[Pending]] = {}
         self._has_met = False
 
