@@ -47,8 +47,6 @@ def install() -> None:
     paddle.distributed.ParallelEnv._device_id = 0
     # Tests ask this to decide whether to run. No compute capability is the true answer, and they skip.
     paddle.device.cuda.get_device_properties = lambda device=None: SimpleNamespace(name="CPU", major=0, minor=0)
-    # Fleet's timers wait for the device. Work on the CPU is done when its call returns.
-    paddle.device.synchronize = paddle.device.cuda.synchronize = lambda device=None: None
     # broadcast_input_data, which every tensor-parallel forward pass calls, and a pipeline's recompute assert a GPU.
     recompute_hybrid: Any = importlib.import_module("paddle.distributed.fleet.recompute.recompute_hybrid")
     hybrid_parallel_util.paddle = recompute_hybrid.paddle = CpuAsAccelerator()

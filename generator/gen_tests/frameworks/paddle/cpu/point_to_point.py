@@ -55,6 +55,9 @@ class Transfer:
         self.done.result()
         return True
 
+    def synchronize(self) -> None:
+        self.wait()
+
     def is_completed(self) -> bool:
         return self.done.done()
 

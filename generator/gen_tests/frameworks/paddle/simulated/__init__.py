@@ -5,12 +5,14 @@ from collections.abc import Callable
 
 from gen_tests.frameworks.patching import or_stand_down
 
+_PARTS = ("queries", "placement", "memory_figures", "random_states", "tools", "nccl", "amp", "experts", "split_classes")
+
 
 def install(note: Callable[[str], None]) -> None:
     """Patch Paddle. Safe before a fork: which rank this is, and its GPUs, are read when they are asked for."""
     from gen_tests.frameworks.paddle import cpu
 
     cpu.apply(note)
-    for name in ("queries", "placement", "nccl", "amp", "experts", "split_classes"):
+    for name in _PARTS:
         with or_stand_down(f"the simulated GPUs' {name}"):
             importlib.import_module(f"{__name__}.{name}").install()

@@ -11,6 +11,13 @@ _TOLD_INSIDE_PADDLE = (
     # They turn "gpu:0" into a place.
     "paddle.device._convert_to_place",
     "paddle.base.framework._get_paddle_place",
+    "paddle.base.framework.cuda_places",
+    "paddle.base.framework._cuda_ids",
+    # They ask which GPU is the current one, to name another or to come back to it.
+    "paddle.device._device_to_paddle",
+    "paddle.device.current_device",
+    "paddle.device.get_default_device",
+    "paddle.device.__enter__",
     # They start one rank for each GPU.
     "paddle.distributed.launch.",
     "paddle.distributed.spawn.",

@@ -1,21 +1,59 @@
 """What is put on a GPU goes to the CPU."""
 
 import importlib
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import paddle
 
+from gen_tests.frameworks.patching import require
+
 # Flags that only a GPU build defines. Setting one is an error in any other.
 _GPU_FLAG = re.compile(r"FLAGS_\w*(cuda|cudnn|cublas|nccl|gpu|embedding_deterministic)")
+
+
+class GpuOnCpu(paddle.CPUPlace):  # type: ignore[misc]
+    """The CPU, which remembers the GPU that it stands for."""
+
+    def __init__(self, index: int) -> None:
+        super().__init__()
+        self.index = index
+
+    def get_device_id(self) -> int:
+        return self.index
+
+    gpu_device_id = get_device_id
 
 
 class CUDAPlace:
     """Makes a CPUPlace, so Paddle's isinstance(place, CUDAPlace) stays false."""
 
-    def __new__(cls, *index: object) -> Any:
-        return paddle.CPUPlace()
+    def __new__(cls, index: int | None = None) -> Any:
+        return paddle.CPUPlace() if index is None else GpuOnCpu(index)
+
+
+def current_gpu() -> int:
+    """The one that was last set as the device, or else the rank's own."""
+    place = paddle.framework._current_expected_place_()
+    if isinstance(place, GpuOnCpu):
+        return place.index
+    return int(os.environ.get("FLAGS_selected_gpus", "").partition(",")[0] or 0)  # noqa: SIM112
+
+
+def index_of(device: object) -> int:
+    """Of a GPU that is named in any of Paddle's ways."""
+    if isinstance(device, int):
+        return device
+    if isinstance(device, str) and ":" in device:
+        return int(device.partition(":")[2])
+    return device.index if isinstance(device, GpuOnCpu) else current_gpu()
+
+
+def set_device(device: object) -> None:
+    """That of `paddle.cuda`, which takes a number only where the device is already a GPU."""
+    paddle.device.set_device(device if isinstance(device, str) else f"gpu:{index_of(device)}")
 
 
 def copy_to_gpu(tensor: Any, *args: object, **kwargs: object) -> Any:
@@ -49,8 +87,11 @@ def keep_gpu_flags() -> None:
 
 
 def install() -> None:
+    require(paddle.framework, "_current_expected_place_")
     for owner in (paddle, paddle.base, paddle.framework, paddle.base.core):
         owner.CUDAPlace = owner.CUDAPinnedPlace = CUDAPlace
     paddle.Tensor.cuda = paddle.Tensor.pin_memory = copy_to_gpu
     paddle.base.core.set_cuda_current_device_id = lambda index: None
+    if hasattr(paddle, "cuda"):
+        paddle.cuda.set_device = set_device
     keep_gpu_flags()
