@@ -15,11 +15,24 @@ UNCHECKED = {"GEN_TESTS_CHECK_CALLS": "0"}  # for ranks that disagree on purpose
 STOCK = {**ON_CPU, "GEN_TESTS_CPU_PATCHES": "0"}
 
 
-@pytest.mark.parametrize(("script", "ranks"), [("collectives", 4), ("point_to_point", 3), ("kernels", 3)])
+@pytest.mark.parametrize(
+    ("script", "ranks"), [("collectives", 4), ("point_to_point", 3), ("kernels", 3), ("streams", 2), ("meshes", 4)]
+)
 def test_primitives_agree_with_numpy(script, ranks):
     path = RANKS / f"{script}.py"
     result = launch(path, ranks, env=ON_CPU, timeout=120)
     assert (result.ran, result.skipped) == (path.read_text().count("def test_"), 0)
+
+
+@pytest.mark.parametrize(("compiler", "why"), [("absent-c++", r"needs a C\+\+ compiler"), ("false", "did not compile")])
+def test_without_a_compiler_a_mesh_of_some_ranks_is_refused(compiler, why):
+    with pytest.raises(AssertionError, match=rf"the CPU lacks tensors on a part of the ranks \(meshes.cc {why}"):
+        launch(RANKS / "outside_a_mesh.py", env=ON_CPU | {"CXX": compiler}, timeout=60)
+
+
+def test_stock_paddle_crashes_outside_a_mesh():
+    with pytest.raises(AssertionError, match="SIGSEGV"):
+        launch(RANKS / "outside_a_mesh.py", env=STOCK, timeout=60)
 
 
 @pytest.mark.parametrize("how", ["auto_cast", "decorate", "scaler", "turned off"])

@@ -38,9 +38,9 @@ def apply(note: Callable[[str], None]) -> None:
         )
 
     patches: dict[str, list[object]] = {} if simulated.is_on() else {"amp": [note]}  # Simulated GPUs have their own.
-    patches |= {"device": [], "kernels": [], "streams": []}
+    patches |= {"device": [], "kernels": [], "norms": [], "streams": []}
     if hasattr(paddle.base.core, "ProcessGroupGloo"):  # Absent from builds made with WITH_GLOO=OFF.
-        patches |= {"collectives": [note], "point_to_point": [], "rendezvous": [], "shutdown": []}
+        patches |= {"collectives": [note], "point_to_point": [], "rendezvous": [], "shutdown": [], "meshes": []}
     for name, arguments in patches.items():
         with or_stand_down(f"the CPU patches of {name}"):
             importlib.import_module(f"{__name__}.{name}").install(*arguments)

@@ -7,6 +7,7 @@ import numpy as np
 import paddle
 
 from gen_tests.frameworks.paddle.cpu.memory import memory, part, write
+from gen_tests.frameworks.paddle.cpu.refusing import for_plain_tensors
 
 Op = paddle.base.core.ReduceOp
 Stock = paddle.base.core.ProcessGroup  # The patches go on its subclass, so Paddle's own methods stay within reach.
@@ -126,10 +127,10 @@ def install(note: Callable[[str], None]) -> None:
         all_to_all, all_to_all_single, all_to_all_tensor, all_gather_partial,
     )  # fmt: skip
     for method in supplied:
-        setattr(gloo, method.__name__, method)
-    gloo.allreduce, gloo.broadcast = all_reduce, broadcast_noting(note)
-    gloo.alltoall = all_to_all_tensor
+        setattr(gloo, method.__name__, for_plain_tensors(method))
+    gloo.allreduce, gloo.broadcast = gloo.all_reduce, for_plain_tensors(broadcast_noting(note))
+    gloo.alltoall = gloo.all_to_all_tensor
     for name in dir(gloo):
         if name.endswith("_on_calc_stream"):
             setattr(gloo, name, on_calc_stream(name.removesuffix("_on_calc_stream")))
-    gloo.all_gather_partial_on_calc_stream = all_gather_partial
+    gloo.all_gather_partial_on_calc_stream = gloo.all_gather_partial

@@ -6,16 +6,20 @@ from typing import Any
 import paddle
 from paddle.distributed import ReduceOp, get_group
 
+from gen_tests.frameworks.paddle.cpu.refusing import for_plain_tensors
+
 
 def c_identity(x: Any, *ring: object) -> Any:
     """Fleet adds the all-reduce of the backward pass itself."""
     return x.clone()
 
 
+@for_plain_tensors
 def c_split(x: Any, rank: int, nranks: int, *ring: object) -> Any:
     return paddle.split(x, nranks, axis=-1)[rank].clone().contiguous()
 
 
+@for_plain_tensors
 def c_concat(x: Any, rank: int, nranks: int, ring_id: int, *streams: object) -> Any:
     pieces: list[Any] = []
     paddle.distributed.all_gather(pieces, x.detach().contiguous(), group=get_group(ring_id))
@@ -55,6 +59,7 @@ class SplitCrossEntropy(paddle.autograd.PyLayer):  # type: ignore[misc]
         return (ctx.slope * loss_grad.astype("float64")).astype(loss_grad.dtype), None
 
 
+@for_plain_tensors
 def c_softmax_with_cross_entropy(
     logits: Any, label: Any, ignore_index: int, ring_id: int, rank: int, nranks: int
 ) -> Any:
@@ -74,14 +79,23 @@ def fused_linear_param_grad_add(
     def add(so_far: Any, gradient: Any) -> Any:
         if so_far is None:
             return gradient.astype(dtype)
-        return paddle.assign((so_far.astype(gradient.dtype) + gradient).astype(so_far.dtype), so_far)
+        total = (so_far.astype(gradient.dtype) + gradient).astype(so_far.dtype)
+        if not so_far.is_dist():
+            return paddle.assign(total, so_far)
+        # assign would write each rank's part of the total, and leave the placements that the parts had before.
+        total = paddle.distributed.reshard(total, so_far.process_mesh, so_far.placements)
+        if so_far._is_initialized():
+            paddle.assign(total._local_value(), so_far._local_value())
+        return so_far
 
     return add(dweight, paddle.matmul(x, dout, transpose_x=True)), add(dbias, dout.sum(0)) if has_bias else None
 
 
 def for_cpu_tensors(kernel: Callable[..., Any], stock: Callable[..., Any]) -> Callable[..., Any]:
     def dispatch(x: Any, *args: Any) -> Any:
-        return (kernel if paddle.in_dynamic_mode() and x.place.is_cpu_place() else stock)(x, *args)
+        # On a rank outside its mesh, a distributed tensor has no place.
+        is_on_cpu = paddle.in_dynamic_mode() and (x.is_dist() or x.place.is_cpu_place())
+        return (kernel if is_on_cpu else stock)(x, *args)
 
     return dispatch
 

@@ -13,6 +13,7 @@ from typing import Any
 import paddle
 
 from gen_tests.frameworks.paddle.cpu.memory import memory, part, write
+from gen_tests.frameworks.paddle.cpu.refusing import for_plain_tensors
 from gen_tests.frameworks.paddle.cpu.rendezvous import origins
 
 
@@ -91,7 +92,8 @@ def methods(is_send: bool) -> tuple[Callable[..., Transfer], Callable[..., Trans
     def whole(group: Any, tensor: Any, peer: int, sync_op: bool = True) -> Transfer:
         return partial(group, tensor, peer, 1, 0, sync_op)
 
-    return whole, partial
+    name = "send" if is_send else "recv"
+    return for_plain_tensors(whole, name), for_plain_tensors(partial, name)
 
 
 def install() -> None:

@@ -16,7 +16,7 @@ cast_weights = auto_cast.amp_initialize
 
 
 class OnGpu:
-    """Paddle's tracer, as its AMP code must see it not to turn itself off. CPU tensors are still never cast."""
+    """Paddle's tracer, as its AMP code must see it not to turn itself off. Plain tensors are still never cast."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(paddle.base.framework._dygraph_tracer(), name)
@@ -50,7 +50,15 @@ def under_auto_cast(operator: Callable[..., Any], amp_name: str) -> Callable[...
     @functools.wraps(operator)
     def rounded(*args: Any, **kwargs: Any) -> Any:
         dtype = half_dtype(amp_name)
-        return (rounding.in_half(operator, dtype) if dtype else operator)(*args, **kwargs)
+        if not dtype:
+            return operator(*args, **kwargs)
+        # Paddle does cast a distributed tensor, wherever it lies, and would then find no kernel.
+        tracer = paddle.base.framework._dygraph_tracer()
+        level, tracer._amp_level = tracer._amp_level, AmpLevel.O0
+        try:
+            return rounding.in_half(operator, dtype)(*args, **kwargs)
+        finally:
+            tracer._amp_level = level
 
     return rounded
 

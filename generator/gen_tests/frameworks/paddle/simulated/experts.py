@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import paddle
 
+from gen_tests.frameworks.paddle.cpu.refusing import for_plain_tensors
+
 
 def exchange(rows: Any, sent: Any, received: Any, group: Any) -> Any:
     out = paddle.empty([int(received.sum()), *rows.shape[1:]], rows.dtype)
@@ -46,7 +48,7 @@ def kernel(to_experts: bool) -> Any:
         own, arriving = (count.numpy().reshape(group.nranks, -1) for count in (local_count, global_count))
         return Move.apply(rows, to_experts, own, arriving, group)
 
-    return run
+    return for_plain_tensors(run, "global_scatter" if to_experts else "global_gather")
 
 
 def install() -> None:

@@ -7,11 +7,11 @@ from typing import Any
 import paddle
 import psutil
 
+from gen_tests.frameworks.paddle.cpu.refusing import lack
 from gen_tests.frameworks.paddle.cpu.spellings import device_modules
 from gen_tests.frameworks.paddle.simulated.placement import current_gpu, index_of
 from gen_tests.frameworks.patching import require
 from gen_tests.protocol import recorder
-from gen_tests.resources.simulated import LACK_PREFIX
 
 core = paddle.base.core
 _NOTE = "GPU memory figures were those of all tensors on the CPU"
@@ -19,7 +19,7 @@ _NOTE = "GPU memory figures were those of all tensors on the CPU"
 
 def statistic(ask: Callable[[str, int], Any], kind: str, device: object = None) -> Any:
     if index_of(device) != current_gpu():
-        raise NotImplementedError(f"{LACK_PREFIX}memory figures for any GPU but the current one")
+        raise lack("memory figures for any GPU but the current one")
     recorder.note(_NOTE)
     return ask(kind, 0)
 

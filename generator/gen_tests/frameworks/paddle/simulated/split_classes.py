@@ -9,6 +9,7 @@ import paddle
 from paddle.distributed import get_group
 
 from gen_tests.frameworks.paddle.cpu.kernels import SplitCrossEntropy, for_cpu_tensors
+from gen_tests.frameworks.paddle.cpu.refusing import any_is_distributed, for_plain_tensors, lack
 
 _NO_LABEL_IS_IGNORED = -100
 _CPU_CLIP = 64
@@ -23,6 +24,7 @@ def runs_of_classes(own_count: int, ring_id: int, nranks: int) -> list[range]:
     return [range(start, stop) for start, stop in itertools.pairwise(bounds)]
 
 
+@for_plain_tensors
 def margin_cross_entropy(
     cosines: Any, label: Any, return_softmax: bool, ring_id: int, rank: int, nranks: int, *margins_and_scale: float
 ) -> Any:
@@ -37,6 +39,7 @@ def margin_cross_entropy(
     return SplitCrossEntropy.apply(logits, label, _NO_LABEL_IS_IGNORED, group, runs[rank], runs[-1].stop)
 
 
+@for_plain_tensors
 def class_center_sample(
     label: Any, num_classes: int, num_samples: int, ring_id: int, rank: int, nranks: int, *seed: object
 ) -> tuple[Any, Any]:
@@ -51,17 +54,29 @@ def class_center_sample(
     return paddle.to_tensor(remapped, label.dtype), paddle.to_tensor(sampled, label.dtype)
 
 
+def is_clipped(loss: Any) -> bool:
+    """Going by this rank's part, so that asking sends no message."""
+    if not loss._is_initialized():
+        return False
+    return bool(((loss._local_value() if loss.is_dist() else loss) >= _CPU_CLIP).any())
+
+
 def without_clipping(stock: Callable[..., Any]) -> Callable[..., Any]:
     """The CPU's softmax raises every logit to 64 below the largest, and a GPU's does not. Margins go past that."""
 
     def cross_entropy(
         logits: Any, label: Any, soft_label: bool, use_softmax: bool, stable: bool, ignore_index: int, axis: int
     ) -> Any:
-        is_plain = use_softmax and not soft_label and axis in (-1, logits.ndim - 1) and not logits.is_dist()
-        if not is_plain or not logits.size or logits.max() - logits.min() <= _CPU_CLIP:
-            return stock(logits, label, soft_label, use_softmax, stable, ignore_index, axis)
-        classes = logits.shape[-1]
-        return SplitCrossEntropy.apply(logits, label, ignore_index, None, range(classes), classes)
+        may_clip, is_distributed = use_softmax and not soft_label and logits.size, any_is_distributed((logits, label))
+        is_plain = may_clip and axis in (-1, logits.ndim - 1) and not is_distributed
+        if is_plain and logits.max() - logits.min() > _CPU_CLIP:
+            classes = logits.shape[-1]
+            return SplitCrossEntropy.apply(logits, label, ignore_index, None, range(classes), classes)
+        softmax, loss = stock(logits, label, soft_label, use_softmax, stable, ignore_index, axis)
+        if may_clip and not is_plain and is_clipped(loss):
+            where = "of distributed tensors" if is_distributed else "along another axis than the last"
+            raise lack(f"a cross entropy {where} with logits that are more than {_CPU_CLIP} apart")
+        return softmax, loss
 
     return for_cpu_tensors(cross_entropy, stock)
 

@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 
 import paddle
 
+from gen_tests.frameworks.paddle.cpu.refusing import lack
 from gen_tests.frameworks.paddle.cpu.spellings import supply
 from gen_tests.frameworks.paddle.cpu.streams import Stream
-from gen_tests.resources.simulated import LACK_PREFIX
 
 _MARKS = ("nvtx_push", "nvtx_pop", "start", "stop", "enable_record_event", "disable_record_event")
 _LACKING = {
@@ -21,7 +21,7 @@ _LACKING = {
 
 def lacking(what: str) -> Callable[..., NoReturn]:
     def refuse(*args: object, **kwargs: object) -> NoReturn:
-        raise NotImplementedError(f"{LACK_PREFIX}{what}")
+        raise lack(what)
 
     return refuse
 

@@ -1,6 +1,7 @@
 """Each kernel is reached the way fleet reaches it, and compared with NumPy forward and backward."""
 
 import unittest
+from unittest import mock
 
 import numpy as np
 import paddle
@@ -9,6 +10,7 @@ from common import RANK, SIZE, check, data, everyone, tensor
 from paddle.distributed import fleet
 from paddle.distributed.fleet.layers.mpu import mp_ops
 from paddle.distributed.fleet.utils import hybrid_parallel_util, sequence_parallel_utils, tensor_fusion_helper
+from paddle.incubate.nn.functional import fused_layer_norm, fused_rms_norm
 
 strategy = fleet.DistributedStrategy()
 strategy.hybrid_configs = {"mp_degree": SIZE}
@@ -97,6 +99,35 @@ class Kernels(unittest.TestCase):
                 check(gradients[0], 2 * weight)
                 check(gradients[1], 2 * bias)
             self.assertIsNone(kernel(*inputs, None, None, is_multi, False)[1])
+
+    def test_fused_rms_norm(self):
+        x, weight, upstream = data(0, 2, 3, 5), data(1, 15), data(9, 2, 3, 5)
+
+        def norm(given):
+            scale = 1 / np.sqrt((given**2).mean((1, 2), keepdims=True) + 0.5)
+            return given * scale, scale
+
+        (normed, scale), weighted = norm(x), upstream * weight.reshape(3, 5)
+        gradient = scale * (weighted - normed * (weighted * normed).mean((1, 2), keepdims=True))
+        self.check_both_ways(
+            lambda given: fused_rms_norm(given, tensor(weight), None, 0.5, 1)[0],
+            *(x, normed * weight.reshape(3, 5), upstream, gradient, 1e-5),
+        )
+        halves = [tensor(each, "float16") for each in (x, weight, data(2, 15), data(3, 15), upstream)]
+        out, total = fused_rms_norm(*halves[:3], 0.5, 1, *halves[3:])
+        self.assertEqual((out.dtype, total.dtype), (paddle.float16, paddle.float16))
+        check(total, expected := x + upstream + data(3, 15).reshape(3, 5))
+        check(out, norm(expected)[0] * weight.reshape(3, 5) + data(2, 15).reshape(3, 5), 1e-3)
+        with self.assertRaisesRegex(NotImplementedError, "lacks fused_rms_norm with a quantized result"):
+            fused_rms_norm(*halves[:3], 0.5, 1, quant_scale=1)
+
+    def test_a_kernel_is_refused_where_it_would_be_an_illegal_instruction(self):
+        ones = tensor(np.ones(16))
+        with (
+            mock.patch.object(paddle.base.core, "supports_avx512f", lambda: False),
+            self.assertRaisesRegex(NotImplementedError, "needs AVX-512"),
+        ):
+            fused_layer_norm(tensor(data(0, 2, 16)), ones, ones, 1e-5)
 
     def test_a_static_graph_keeps_paddles_operator(self):
         with paddle.pir_utils.IrGuard(), paddle.static.program_guard(program := paddle.static.Program()):

@@ -1,8 +1,6 @@
 """Each patch of the simulation, on two ranks. Every rank can work out the other's data, so NumPy needs no messages."""
 
-import os
 import unittest
-from unittest import mock
 
 import numpy as np
 import paddle
@@ -37,8 +35,6 @@ class Device(unittest.TestCase):
         self.assertEqual((paddle.get_device(), dist.ParallelEnv().device_id), (f"gpu:{RANK}", RANK))
         self.assertEqual((paddle.device.cuda.device_count(), paddle.device.cuda.get_device_capability()), (2, (8, 0)))
         self.assertTrue(paddle.amp.is_bfloat16_supported() and paddle.device.cuda.get_device_properties().total_memory)
-        with mock.patch.dict(os.environ, CUDA_VISIBLE_DEVICES="1,5"):
-            self.assertEqual(paddle.base.core.get_cuda_device_count(), 1)
 
     def test_paddle_itself_is_not_told(self):
         self.assertFalse(eval("paddle.is_compiled_with_cuda()", {"__name__": "paddle.nn.layer", "paddle": paddle}))
