@@ -51,8 +51,11 @@ def install() -> None:
     recompute_hybrid: Any = importlib.import_module("paddle.distributed.fleet.recompute.recompute_hybrid")
     hybrid_parallel_util.paddle = recompute_hybrid.paddle = CpuAsAccelerator()
     # Tensor fusion knows no alignment for the CPU, and moves its buffer to a GPU unless it is told that there is none.
-    tensor_fusion_helper.__current_device_type__ = "cpu"
-    tensor_fusion_helper.alignment["cpu"] = tensor_fusion_helper.alignment["gpu"]
+    fusers: list[Any] = [tensor_fusion_helper]
+    with contextlib.suppress(ModuleNotFoundError):  # That of an optimizer's states is not in every release.
+        fusers.append(importlib.import_module("paddle.optimizer.fusion_utils"))
+    for fuser in fusers:
+        fuser.__current_device_type__, fuser.alignment["cpu"] = "cpu", fuser.alignment["gpu"]
     add_params = ParamStorage.add_rank_params
     ParamStorage.add_rank_params = lambda self, params, padding, convert_gpu=True: add_params(
         self, params, padding, convert_gpu=False

@@ -28,6 +28,8 @@ _TOLD_INSIDE_PADDLE = (
     # Stages 2 and 3 assert a GPU, and move their buffers to it.
     "paddle.distributed.sharding.",
     "paddle.distributed.fleet.meta_parallel.sharding.",
+    # Untold, it would hand None to a process that waits for shared memory.
+    "paddle.optimizer.fusion_utils._share_tensor_ipc_meta",
     # It asks whether the GPU has half precision.
     "paddle.amp.auto_cast._is_gpu_",
 )

@@ -34,7 +34,7 @@ def install() -> None:
         supply(**dict.fromkeys(names, lacking(what)))
     for name in ("cuda_stream", "raw_stream", "_as_parameter_", "__cuda_stream__"):
         setattr(Stream, name, property(lacking("a stream's CUDA handle")))
-    core.eager.Tensor._share_cuda = lacking("memory that processes share")
+    core.DenseTensor._share_cuda = core.DenseTensor._new_shared_cuda = lacking("memory that processes share")
     core.eager.Tensor._tensor_uva = lacking("unified addressing")
     graphs: Any = importlib.import_module("paddle.device.cuda.graphs")
     graphs.CUDAGraph.__init__ = lacking("CUDA graphs")

@@ -75,7 +75,7 @@ class StandIns(unittest.TestCase):
             given, whole = placed(LINE, placement)
             out = fused_rms_norm(given, tensor(data(1, 8)), None, 1e-5, 1)[0]
             expected = whole / np.sqrt((whole**2).mean(1, keepdims=True) + 1e-5) * data(1, 8)
-            np.testing.assert_allclose(out.numpy(), expected, rtol=1e-5)
+            np.testing.assert_allclose(out.numpy(), expected, atol=1e-5)
 
     def test_c_identity(self):
         for mesh in (LINE, FIRST):
