@@ -34,7 +34,7 @@ def test_private_variables_are_declared_in_one_place():
 
 
 def test_paddles_conventions_lie_behind_its_adapter():
-    runner = ("supervisor", "forkserver", "rank", "own_ranks", "hook", "base")
+    runner = ("supervisor", "forkserver", "rank", "own_ranks", "simulated_starts", "hook", "base")
     words = r"FLAGS_|GLOG_|_deprecated|dist_test|PADDLE_|paddle\."
     assert [(path, text) for path, text in strings() if path.parts[0] in runner and re.search(words, text)] == []
 

@@ -181,3 +181,12 @@ def is_alive(process: psutil.Process) -> bool:
         return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
     except psutil.Error:
         return False
+
+
+def is_running(pid: int) -> bool:
+    import psutil
+
+    try:
+        return is_alive(psutil.Process(pid))
+    except psutil.Error:
+        return False

@@ -97,6 +97,21 @@ def live_folder(attempt: PathLike) -> str:
     return os.path.join(attempt, "live")
 
 
+def crash_file(attempt: PathLike, rank: int) -> str:
+    """For the traceback of a fatal signal, in a rank that a test has started itself."""
+    return os.path.join(attempt, f"rank{rank}.crash")
+
+
+def output_mark(live: PathLike, descriptor: int) -> str:
+    """It exists if what is written to the descriptor is printed as the test's output."""
+    status = os.fstat(descriptor)
+    return os.path.join(live, f"output-{status.st_dev}-{status.st_ino}")
+
+
+def mark_as_output(live: PathLike, descriptor: int) -> None:
+    os.close(os.open(output_mark(live, descriptor), os.O_WRONLY | os.O_CREAT, 0o666))
+
+
 def new_numbered_folder(parent: PathLike, prefix: str = "") -> str:
     number = 1
     while True:

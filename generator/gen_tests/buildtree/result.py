@@ -70,6 +70,8 @@ class Result:
 
     def closing_line(self) -> str:
         counts = f"{self.ran} run, {self.skipped} skipped, {self.failed} failed"
+        if self.status is Outcome.PASSED and not self.cases:
+            counts = "it has no cases, and ran to its end"
         ranks = "1 rank" if self.ranks == 1 else f"{self.ranks} ranks"
         start = self.start and f"{self.start} start{f' ({self.why_cold})' if self.why_cold else ''}"
         parts = filter(None, [counts, ranks, f"device {self.device}", start, *self.notes])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from gen_tests.calls import entries, judge, wording
 from gen_tests.calls.collector import Update
@@ -27,7 +27,8 @@ class Check:
         self._suspected_since: dict[Finding, float] = {}
         self._confirmed: tuple[World, Finding] | None = None
 
-    def add(self, updates: Iterable[Update]) -> None:
+    def add(self, updates: Iterable[Update], case_at: Callable[[float], str] | None = None) -> None:
+        """`case_at` names the case that was running at a time, for ranks that do not run the cases themselves."""
         for update in updates:
             rank = update.member.rank
             if update.record not in self._open_records:
@@ -43,6 +44,8 @@ class Check:
                     continue
                 if update.clock_offset and isinstance(entry, Call):
                     entry = entry._replace(time=entry.time + update.clock_offset)
+                if case_at and isinstance(entry, Call):
+                    entry = entry._replace(case=case_at(entry.time) or entry.case)
                 world.add(rank, entry)
             if update.has_ended:
                 world.logs[rank].has_ended = True
@@ -74,12 +77,16 @@ class Check:
         self._forget_ended_worlds(now, keep=findings)
         return False
 
-    def conclude(self, progress: Mapping[int, Progress], failed_at: float | None) -> CallsReport | None:
-        """The last word. `failed_at` is the time of the test's first failure, if it had one."""
+    def conclude(
+        self, progress: Mapping[int, Progress], failed_at: float | None, since: float = 0
+    ) -> CallsReport | None:
+        """The last word on the worlds that have formed since a time. `failed_at` is that of their first failure."""
         findings = self._findings(progress, has_failed=failed_at is not None)
         if self._confirmed and self._confirmed[0] not in findings:
             findings = dict([self._confirmed]) | findings
         for world, finding in findings.items():
+            if not _has_formed_since(world, since):
+                continue
             # What ranks do after one of them has failed is an effect of that.
             is_cause = failed_at is None or all(issued.call.time <= failed_at for issued in finding.calls)
             is_cause = is_cause or (world, finding) == self._confirmed
@@ -89,7 +96,7 @@ class Check:
                 return CallsReport(wording.describe(finding, world, own), wording.last_calls(world, own, finding))
         # Of several worlds, the one to show is one that waits, or else the newest.
         worlds = [world for world in reversed(self._worlds) if world.address != RENDEZVOUS or _waits(world)]
-        shown = max(worlds, key=_waits, default=None)
+        shown = max((world for world in worlds if _has_formed_since(world, since)), key=_waits, default=None)
         ranks = wording.last_calls(shown, _progress_in(shown, progress), None) if shown else ()
         if judge.plans_differ(progress):
             return CallsReport(wording.describe_plans(progress), ranks)
@@ -119,6 +126,10 @@ def _progress_in(world: World, progress: Mapping[int, Progress]) -> Mapping[int,
     if world.size != len(progress):
         return {}
     return progress if all(log.member.job for log in world.logs.values()) else {}
+
+
+def _has_formed_since(world: World, time: float) -> bool:
+    return any(log.member.joined >= time for log in world.logs.values())
 
 
 def _waits(world: World) -> bool:

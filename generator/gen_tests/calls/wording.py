@@ -17,6 +17,7 @@ from gen_tests.protocol.findings import CallsReport, Disagreement, DisagreementK
 _PEER_WORDS = {SEND: "to", RECV: "from", "broadcast": "from", "scatter": "from", "reduce": "to", "gather": "to"}
 _CALLS_IN_THE_OUTPUT = 4
 FINISHED = "has finished"
+_ENDED = "has ended"
 _ELSEWHERE = "is in no recorded call"
 
 
@@ -92,7 +93,7 @@ def last_calls(world: World, progress: Mapping[int, Progress], finding: Finding 
         log = world.logs.get(rank)
         if log is None:
             has_exited = rank in progress and progress[rank].has_exited
-            shown.append(RankCalls(rank, "has ended" if has_exited else _ELSEWHERE, ()))
+            shown.append(RankCalls(rank, _ENDED if has_exited else _ELSEWHERE, ()))
             continue
         marked = (
             [issued for issued in finding.calls if issued.rank == rank]
@@ -109,7 +110,9 @@ def last_calls(world: World, progress: Mapping[int, Progress], finding: Finding 
 def located(report: CallsReport, places: Mapping[int, str]) -> CallsReport:
     """`places` say where each rank is."""
     ranks = [
-        replace(each, state=f"is at {places[each.rank]}") if each.state == _ELSEWHERE and each.rank in places else each
+        replace(each, state=f"is at {places[each.rank]}")
+        if each.state in (_ELSEWHERE, _ENDED) and each.rank in places
+        else each
         for each in report.ranks
     ]
     return replace(report, ranks=tuple(ranks))
@@ -158,7 +161,7 @@ def _state(world: World, log: RankLog, progress: Progress) -> str:
     if judge.has_finished(log, progress):
         return FINISHED
     if log.has_ended or progress.has_exited:
-        return "has ended"
+        return _ENDED
     if waited := _waited_in(log):
         absent = sorted({rank for issued in waited for rank in judge.absent_ranks(world, issued)})
         return f"waits for {_ranks(absent)}" if absent else "is in a call"

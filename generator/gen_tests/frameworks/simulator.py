@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from gen_tests.base.frozen import dataclass
+from gen_tests.base.tracebacks import last_error
+from gen_tests.resources.simulated import LACK_PREFIX
 
 
 @dataclass(frozen=True)
@@ -14,7 +16,7 @@ class OwnRank:
 
     rank: int
     world_size: int
-    meeting: str  # the same for ranks that meet
+    address: str  # the same for ranks that meet
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,12 @@ class Simulator(abc.ABC):
         """What a Python's command line asks of the launcher. None for another command, or options unknown to us."""
 
     @abc.abstractmethod
-    def watch_spawn(
-        self,
-        prepare: Callable[[dict[str, str], str], object],
-        started: Callable[[dict[str, str], int], None],
-        in_child: Callable[[], None],
-    ) -> None:
-        """Follow the framework's own function for starting ranks. Called once the framework is imported.
-
-        `prepare` gets each rank's variables, to add to, and the function's name. `started` gets them and the rank's
-        pid. `in_child` runs in the rank once they are set.
-        """
-
-    @abc.abstractmethod
     def lack_in(self, error: str) -> str:
         """What an error says that only a real GPU has; blank for any other error."""
+
+    def reason_to_skip(self, traceback: str) -> str:
+        """Blank unless it ends in a lack. One that is met in the clean-up after a failed check excuses nothing."""
+        *earlier, last = map(last_error, traceback.split("During handling of the above exception"))
+        if any(error.startswith(("AssertionError", "assert ")) and not self.lack_in(error) for error in earlier):
+            return ""
+        return f"{LACK_PREFIX}{name}" if (name := self.lack_in(last)) else ""

@@ -20,7 +20,7 @@ def _begin() -> None:
         sys.path.pop()
     startup.begin()
     if startup.IS_SUPPORTED and os.environ.get(variables.SIMULATED_GPUS):
-        from gen_tests.own_ranks import start
+        from gen_tests.simulated_starts import start
 
         start.begin()
 

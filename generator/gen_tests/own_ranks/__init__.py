@@ -1,1 +1,1 @@
-"""Inside a test on simulated GPUs: its supervisor hears of the ranks that it starts itself."""
+"""Inside a test that starts ranks itself: a process that joins a world tells the supervisor that it is a rank."""

@@ -6,5 +6,7 @@ from __future__ import annotations
 body = ""
 # Whether this is a rank that we started, a fork of one, or a warm parent of such ranks.
 is_rank = False
+# The process that we started to run the test's modules or its script, if this is that one or a fork of it.
+pid_of_the_test = 0
 # A test may clear its environment.
 env_at_start: dict[str, str] = {}

@@ -44,8 +44,10 @@ class CaseOutcome:
     outcome: Outcome
     text: str = ""
     seconds: float = 0
-    inner_rank: int | None = None  # the rank that failed first, if a launch() is what failed
+    inner_rank: int | None = None  # the rank that failed first, if ranks that the case started are what failed
     guard: str = ""  # the place through which a case that passed has left without checking anything
+    left_it_to_workers: bool = False  # a case that passed has only started processes, and checked how they exited
+    cause: str = ""  # one line, if it is not the text's last error
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Crashed:
     during: str
     text: str
     inner_rank: int | None = None
+    cause: str = ""
 
 
 @dataclass(frozen=True)
@@ -104,10 +107,10 @@ class WorldSeen:
 
 @dataclass(frozen=True)
 class OwnRankStarted:
-    """A test on simulated GPUs has started a rank itself. Ranks that meet share a folder for their logs and events."""
+    """A process below the test is a rank. Those of one world share a folder for their logs and events."""
 
     folder: str
-    name: str
+    name: str  # of its script, if it has one
     world_size: int
     rank: int
     pid: int
@@ -122,7 +125,7 @@ class OwnRankExited:
 
 @dataclass(frozen=True)
 class OwnRanksEnded:
-    """Ranks that a test on simulated GPUs started itself have ended, and been judged."""
+    """Ranks that a test started itself have been judged."""
 
     name: str
     began: float
@@ -130,6 +133,20 @@ class OwnRanksEnded:
     cause: str
     report: str
     first_rank: int | None
+    lack: str = ""  # the reason, if simulated GPUs have cost them a case
+
+
+@dataclass(frozen=True)
+class WorkerStarted:
+    """A child of multiprocessing has begun on its target, or on a pool's task."""
+
+
+@dataclass(frozen=True)
+class WorkerLeft:
+    """A worker has left through a guard, without checking anything."""
+
+    guard: str
+    ran_the_case: bool  # what it ran was the case's own function, as under PyTorch's MultiProcessTestCase
 
 
 Event = (
@@ -148,6 +165,8 @@ Event = (
     | OwnRankStarted
     | OwnRankExited
     | OwnRanksEnded
+    | WorkerStarted
+    | WorkerLeft
 )
 
 

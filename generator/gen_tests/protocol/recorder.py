@@ -63,7 +63,7 @@ def current_case() -> str:
     return _case
 
 
-def record(event: Event) -> None:
+def record(event: Event, for_pid: int = 0) -> None:
     """A failure also wakes the supervisor of several ranks: this one may block in its clean-up and never exit."""
     global _case, _failed_pid
     if isinstance(event, CaseStarted):
@@ -74,7 +74,7 @@ def record(event: Event) -> None:
         _failed_pid = _System.getpid()
     if not _path:
         return
-    append(_path, Recorded(_rank, _System.getpid(), _System.time(), event))
+    append(_path, Recorded(_rank, for_pid or _System.getpid(), _System.time(), event))
     if _supervisor and is_failure(event):
         try:
             _System.kill(_supervisor, signal.SIGUSR1)

@@ -69,6 +69,9 @@ RANK_VARIABLES = private("RANK_VARIABLES", FOR_A_PARENT, *_BELOW)  # in which ot
 # From the process that runs the cases.
 CASES_PROCESS = private("CASES_PROCESS", FOR_A_CHILD)  # the pids of a multiprocessing child's parent, and its own
 
+# From a test on simulated GPUs, which announces a rank as it starts it.
+OWN_RANK = private("OWN_RANK", FOR_A_CHILD)  # its rank and the size of its world
+
 
 def inherited(env: Mapping[str, str], heir: str) -> dict[str, str]:
     """The environment without the private variables that are not for this heir."""

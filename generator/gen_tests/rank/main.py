@@ -16,6 +16,7 @@ def main(arguments: list[str]) -> int:
     """`arguments` is the job's kind, then its words. Returns the exit status."""
     kind, words = JobKind(arguments[0]), arguments[1:]
     faulthandler.enable()
+    current.pid_of_the_test = os.getpid()
     coverage.start_if_asked(os.environ)
     if variables.RANK in os.environ:
         current.is_rank = True

@@ -6,6 +6,7 @@ import os
 import sys
 
 from gen_tests.base.after_import import once_imported
+from gen_tests.own_ranks import parent
 from gen_tests.protocol import current, variables
 
 # A test may start an older Python, which can offer its stack but cannot import the rest.
@@ -22,6 +23,7 @@ def begin() -> None:
         return
     for pair in os.environ.get(variables.PACKAGES, "").split():
         _adapt_once_imported(*pair.split("="))
+    parent.watch_children()
     once_imported("pdb", _redirect_pdb)
     _observe_cases()
 
@@ -74,8 +76,8 @@ def _observe_cases() -> None:
         from gen_tests.rank.cases import launcher
 
         launcher.observe_this_process(target)
-    parent, _, owner = os.environ.get(variables.CASES_PROCESS, "").partition(" ")
-    if owner and parent == str(os.getppid()) and any(part in " ".join(sys.orig_argv) for part in _MULTIPROCESSING):
+    starter, _, owner = os.environ.get(variables.CASES_PROCESS, "").partition(" ")
+    if owner and starter == str(os.getppid()) and any(part in " ".join(sys.orig_argv) for part in _MULTIPROCESSING):
         from gen_tests.rank.cases import background
 
         background.watch_spawned_child(int(owner))

@@ -16,6 +16,11 @@ def is_on() -> bool:
     return bool(os.environ.get(SIMULATED_GPUS))
 
 
+def is_lack(reason: str) -> bool:
+    """Whether a skip is for want of what a CPU cannot give, be it ours or a stand-in's own."""
+    return reason.startswith(LACK_PREFIX)
+
+
 def visible_gpus() -> list[str]:
     """A test narrows what its children see, as it would on real GPUs."""
     everything = [str(index) for index in range(int(os.environ.get(SIMULATED_GPUS) or 1))]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from gen_tests.base.errors import EXIT_OK, EXIT_SKIPPED
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
     from gen_tests.calls.collector import Update
     from gen_tests.calls.judge import Progress
     from gen_tests.protocol.findings import CallsReport
-
-_SECONDS_BETWEEN_LOOKS = 0.2
 
 
 class _Cases:
@@ -53,29 +52,51 @@ class _Cases:
             self._outcomes = [each for each in self._outcomes if each.case != event.case]
 
 
+class _Timeline:
+    """Which case was running when, in a test whose ranks are its children."""
+
+    def __init__(self, folder: str) -> None:
+        self._events = EventLog(folder)
+        self._open: dict[int, str] = {}
+        self._times, self._cases = [0.0], [""]
+
+    def up_to_date(self) -> Callable[[float], str]:
+        for each in self._events.read_new():
+            if isinstance(each.event, CaseStarted):
+                self._open[each.pid] = each.event.case
+            elif isinstance(each.event, CaseEnded):
+                self._open.pop(each.pid, None)
+            else:
+                continue
+            names = set(self._open.values())
+            self._times.append(each.time)
+            self._cases.append(names.pop() if len(names) == 1 else "")
+        return lambda time: self._cases[bisect.bisect(self._times, time) - 1]
+
+
 class _Ranks:
     """The ranks of one job, and the check of the calls that are made below it."""
 
     def __init__(self, count: int) -> None:
-        self.check: Check | None = None
-        self.failed_at = math.inf
+        self._check: Check | None = None
+        self._failed_at = math.inf
         self._cases = [_Cases() for _ in range(count)]
         self._events_seen = 0
 
-    def add(self, recorded: list[Recorded], updates: list[Update]) -> None:
+    def add(self, recorded: list[Recorded], updates: list[Update], timeline: _Timeline | None) -> None:
         """`recorded` is every event so far, and `updates` only what is new."""
         for each in recorded[self._events_seen :]:
             if each.rank < len(self._cases):
                 self._cases[each.rank].add(each)
                 if is_failure(each.event):
-                    self.failed_at = min(self.failed_at, each.time)
+                    self._failed_at = min(self._failed_at, each.time)
         self._events_seen = len(recorded)
-        if not self.check and (updates or len(set(self._plans().values())) > 1):
+        if not self._check and (updates or len(set(self._plans().values())) > 1):
             from gen_tests.calls.check import Check
 
-            self.check = Check()
-        if self.check:
-            self.check.add(updates)
+            self._check = Check()
+        if self._check and updates:
+            self._check.add(updates, timeline.up_to_date() if timeline and not self._plans() else None)
 
     def _plans(self) -> dict[int, tuple[str, ...]]:
         """A rank may plan in several steps, such as one for each module. These are the steps that all have taken."""
@@ -83,7 +104,16 @@ class _Ranks:
         steps = min(map(len, planners.values()), default=0)
         return {rank: tuple(case for plan in plans[:steps] for case in plan) for rank, plans in planners.items()}
 
-    def progress(self, exits: list[Exited]) -> dict[int, Progress]:
+    def is_certain(self, exits: list[Exited], now: float) -> bool:
+        return self._check is not None and self._check.is_certain(self._progress(exits), now)
+
+    def conclude(self, exits: list[Exited], failed_at: float, since: float = 0) -> CallsReport | None:
+        first_failure = min(failed_at, self._failed_at)
+        if not self._check:
+            return None
+        return self._check.conclude(self._progress(exits), None if first_failure == math.inf else first_failure, since)
+
+    def _progress(self, exits: list[Exited]) -> dict[int, Progress]:
         from gen_tests.calls.judge import Progress
 
         plans, statuses = self._plans(), {ended.rank: ended.status for ended in exits}
@@ -98,48 +128,61 @@ class CallWatch:
     def __init__(self, job: Job, group: RankGroup) -> None:
         self._job, self._group = job, group
         self._is_on = job.env.get(SWITCH_VARIABLE) != "0"
-        self._own = _Ranks(job.ranks)
-        # Ranks that a simulated test starts itself keep their events in a folder for each group of them.
-        self._started_by_the_test: dict[str, tuple[EventLog, _Ranks]] = {}
-        self.due_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS if self._is_on else math.inf
+        self._own = _Ranks(job.ranks if job.ranks > 1 else 0)
+        # Ranks that run cases of their own below a simulated test have their events in their world's folder.
+        self._apart: dict[str, tuple[EventLog, _Ranks]] = {}
+        self._timeline = _Timeline(job.folder) if job.ranks < 2 else None
+        self.out_of_step: dict[str, CallsReport] = {}  # by folder: those that a lack has made disagree
 
     def is_certain(self, recorded: list[Recorded], exits: list[Exited]) -> bool:
         """Takes a look, and says whether some ranks disagree beyond doubt."""
+        if not self._is_on:
+            return False
         self._catch_up(recorded)
         now = time.monotonic()
-        self.due_at = now + _SECONDS_BETWEEN_LOOKS
-        return any(check.is_certain(progress, now) for check, progress, _ in self._checks(exits))
+        for folder, (_, ranks) in self._apart.items():
+            if ranks.is_certain([], now):
+                report = ranks.conclude([], math.inf)
+                if not report or not self._is_due_to_a_lack(folder, report):
+                    return True
+                self.out_of_step[folder] = report
+        return self._own.is_certain(exits, now)
 
     def conclude(self, recorded: list[Recorded], exits: list[Exited], failed_at: float) -> CallsReport | None:
-        """`failed_at` is the time of the job's first failure, or infinity."""
+        """`failed_at` is the time of a rank's first failure, or infinity."""
         if not self._is_on:
             return None
         self._catch_up(recorded)
-        reports = []
-        for check, progress, ranks_failed_at in self._checks(exits):
-            first_failure = min(failed_at, ranks_failed_at)
-            if report := check.conclude(progress, None if first_failure == math.inf else first_failure):
-                reports.append(report)
+        apart = {folder: ranks.conclude([], failed_at) for folder, (_, ranks) in self._apart.items()}
+        others = [report for folder, report in apart.items() if not self._is_due_to_a_lack(folder, report)]
+        reports = list(filter(None, [self._own.conclude(exits, failed_at), *others]))
         return next((report for report in reports if report.disagreement), reports[-1] if reports else None)
 
-    def _checks(self, exits: list[Exited]) -> Iterator[tuple[Check, dict[int, Progress], float]]:
-        for ranks in (self._own, *(ranks for _, ranks in self._started_by_the_test.values())):
-            if ranks.check:
-                yield ranks.check, ranks.progress(exits if ranks is self._own else []), ranks.failed_at
+    def of_own_ranks(self, folder: str, recorded: list[Recorded], began: float, failed_at: float) -> CallsReport | None:
+        """Where they are, just after one of them has failed."""
+        if not self._is_on:
+            return None
+        self._catch_up(recorded)
+        return (self._apart[folder][1] if folder in self._apart else self._own).conclude([], failed_at, began)
+
+    def _is_due_to_a_lack(self, folder: str, report: CallsReport | None) -> bool:
+        from gen_tests.supervisor import lacks
+
+        return lacks.behind(report, self._apart[folder][0].read_all()) is not None
 
     def _catch_up(self, recorded: list[Recorded]) -> None:
         """The events are read before the records, so a rank's calls are known up to the end of its last case."""
-        events = {folder: log.read_all() for folder, (log, _) in self._started_by_the_test.items()}
+        events = {folder: log.read_all() for folder, (log, _) in self._apart.items()}
         updates: defaultdict[str, list[Update]] = defaultdict(list)
         for update in self._group.new_calls():
             folder = "" if self._job.ranks else update.member.job
             if folder and folder not in events:
-                self._started_by_the_test[folder] = EventLog(folder), _Ranks(update.member.size)
-                events[folder] = self._started_by_the_test[folder][0].read_all()
+                self._apart[folder] = EventLog(folder), _Ranks(update.member.size)
+                events[folder] = self._apart[folder][0].read_all()
             updates[folder].append(update)
-        self._own.add(recorded, updates[""])
-        for folder, (_, ranks) in self._started_by_the_test.items():
-            ranks.add(events[folder], updates[folder])
+        self._own.add(recorded, updates[""], self._timeline)
+        for folder, (_, ranks) in self._apart.items():
+            ranks.add(events[folder], updates[folder], self._timeline)
 
 
 def with_places(report: CallsReport, stacks: list[Stack]) -> CallsReport:

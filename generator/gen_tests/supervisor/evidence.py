@@ -3,17 +3,42 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import field
+from dataclasses import field, replace
 
+from gen_tests.base.errors import EXIT_FAILED, EXIT_OK
 from gen_tests.base.frozen import dataclass
 from gen_tests.base.reading import tail
 from gen_tests.buildtree import paths
 from gen_tests.buildtree.result import Stack
-from gen_tests.protocol.events import CaseEnded, CaseStarted, Planned, Recorded, Unrun
+from gen_tests.protocol.events import CaseEnded, CaseStarted, Planned, Recorded, Unrun, is_failure
 from gen_tests.protocol.findings import CallsReport
 from gen_tests.protocol.messages import CutShort, Exited
 
 _BYTES_OF_LAST_OUTPUT = 6000
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """Where the ranks of a world were when one of them failed."""
+
+    time: float
+    calls: CallsReport | None
+    stacks: list[Stack]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnWorld:
+    """Ranks that the test has started itself."""
+
+    name: str  # of their script, if they have one
+    size: int
+    ranks: frozenset[int]  # those that were started
+    began: float
+    cases_process: int = 0  # the pid of the one whose case started them, if that is known
+    recorded: list[Recorded] = field(default_factory=list)
+    exits: list[Exited] = field(default_factory=list)
+    last_output: dict[int, str] = field(default_factory=dict)
+    sightings: list[Sighting] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +52,15 @@ class Evidence:
     calls: CallsReport | None = None
     is_torn: bool = False  # some event could not be read
     memory_limit: int = 0  # the cgroup's, if a process has been killed for it
+    own_worlds: list[OwnWorld] = field(default_factory=list)
+
+
+def with_failures_excused(evidence: Evidence) -> Evidence:
+    """Call it when a failure has become a skip. If none is left, the status 1 only repeats that one."""
+    if any(is_failure(each.event) for each in evidence.recorded):
+        return evidence
+    exits = [replace(each, status=EXIT_OK) if each.status == EXIT_FAILED else each for each in evidence.exits]
+    return replace(evidence, exits=exits)
 
 
 def last_output_of(folder: str, exits: list[Exited]) -> dict[int, str]:

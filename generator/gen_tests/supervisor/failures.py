@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from gen_tests.base.errors import EXIT_FAILED, EXIT_SKIPPED, as_our_fault
 from gen_tests.base.frozen import dataclass
+from gen_tests.base.tracebacks import last_error
 from gen_tests.base.wording import some
 from gen_tests.outcome import Outcome
 from gen_tests.protocol.events import CaseOutcome, Crashed, Finished, PeakMemory, Planned, Recorded, is_failure
@@ -26,8 +27,10 @@ class Failure:
     time: float
     headline: str
     detail: str = ""
-    unfinished_case: str = ""
-    inner_rank: int | None = None  # the rank of a launch() inside the test
+    cause: str = ""  # one line, if it is not the detail's last error
+    case: str = ""  # in which it happened
+    is_unfinished: bool = False  # the case has no outcome of its own
+    inner_rank: int | None = None  # of ranks that the test has started
 
 
 def find(job: Job, evidence: Evidence, is_lost_peer: Callable[[str], bool]) -> list[Failure]:
@@ -40,7 +43,7 @@ def find(job: Job, evidence: Evidence, is_lost_peer: Callable[[str], bool]) -> l
         found = _ranks_without_cases(job, evidence)
     if job.ranks < 2:
         return sorted(found, key=lambda failure: failure.time)
-    return sorted(found, key=lambda failure: (is_lost_peer(wording.last_error(failure.detail)), failure.time))
+    return sorted(found, key=lambda failure: (is_lost_peer(last_error(failure.detail)), failure.time))
 
 
 def exit_is_trouble(job: Job, ended: Exited, evidence: Evidence) -> bool:
@@ -76,6 +79,8 @@ def _recorded_failure(job: Job, recorded: Recorded) -> Failure | None:
         time=recorded.time,
         headline=headline,
         detail=event.text.rstrip(),
+        cause=event.cause,
+        case=event.case if isinstance(event, CaseOutcome) else "",
         inner_rank=event.inner_rank,
     )
 
@@ -92,7 +97,9 @@ def _exit_failure(job: Job, ended: Exited, evidence: Evidence) -> Failure | None
     is_telling = job.ranks > 0 or wording.has_fatal_error(last_output)
     detail = last_output if is_telling and ended.status != -_SIGKILL else ""
     headline = f"{_who(job, ended.rank)} {what}{_of_memory(ended, own, evidence.memory_limit)}"
-    return Failure(rank=ended.rank, time=ended.time, headline=headline, detail=detail, unfinished_case=case)
+    return Failure(
+        rank=ended.rank, time=ended.time, headline=headline, detail=detail, case=case, is_unfinished=bool(case)
+    )
 
 
 def _wrong_with_exit(job: Job, status: int, own: list[Recorded], open_case: str) -> str:

@@ -20,12 +20,16 @@ if TYPE_CHECKING:
     import psutil
 
 
+def live_folder_of(job: Job) -> str:
+    """A launch() shares the folder of the test that made it, whose supervisor can then show its stacks too."""
+    return job.env.get(variables.LIVE_FOLDER) or paths.live_folder(job.folder)
+
+
 class Family:
     def __init__(self, job: Job) -> None:
         self._job = job
-        # A launch() shares the folder of the test that made it, whose supervisor can then show its stacks too.
         self.is_outermost = variables.LIVE_FOLDER not in job.env
-        self.live_folder = job.env.get(variables.LIVE_FOLDER) or paths.live_folder(job.folder)
+        self.live_folder = live_folder_of(job)
         self._shared_memory = SharedMemory()
         os.makedirs(self.live_folder, exist_ok=True)
         self._pids_before = self._offered_pids()

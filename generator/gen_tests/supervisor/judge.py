@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable
 
 from gen_tests.base.errors import EXIT_SKIPPED
+from gen_tests.base.tracebacks import last_error
 from gen_tests.base.wording import some
 from gen_tests.buildtree.result import COLD, WARM, Case, Result
 from gen_tests.outcome import Outcome
@@ -77,7 +78,7 @@ def _start_of(evidence: Evidence) -> tuple[str, str]:
 def _cases(evidence: Evidence, found: list[Failure]) -> list[Case]:
     """One entry for each case, with its worst outcome on any rank."""
     seen = [_as_a_case(each.event) for each in evidence.recorded if isinstance(each.event, CaseOutcome)]
-    seen += [Case(each.unfinished_case, Outcome.FAILED, text=each.headline) for each in found if each.unfinished_case]
+    seen += [Case(each.case, Outcome.FAILED, text=each.headline) for each in found if each.is_unfinished]
     if evidence.cut_short and evidence.cut_short.outcome is Outcome.TIMED_OUT and not timeouts.sum_of_cases(evidence):
         cause = evidence.cut_short.cause
         seen += [Case(case, Outcome.FAILED, text=cause) for case in open_cases(evidence.recorded).values()]
@@ -101,6 +102,8 @@ def _cut_short(result: Result, evidence: Evidence, cut: CutShort, found: list[Fa
     cause = f"{cut.cause}, in {', '.join(running)}" if running else cut.cause
     if healthy := timeouts.sum_of_cases(evidence):
         cause = f"{cut.cause}: {healthy}"
+    if earlier := next((failure.cause for failure in found if failure.cause and failure.case in running), ""):
+        cause = f"{cause}; before that, {earlier}"
     report = "\n".join([cause, *_where_the_ranks_are(evidence), *map(_in_full, found)])
     first_line = cause.partition("\n")[0]
     return dataclasses.replace(
@@ -145,7 +148,7 @@ def _failed(
     if job.ranks < 2:
         lines = [_in_full(failure) for failure in found]
     else:
-        lines = _report_of_ranks(job, evidence, found, is_lost_peer(wording.last_error(first.detail)))
+        lines = _report_of_ranks(job, evidence, found, is_lost_peer(last_error(first.detail)))
     is_a_rank = bool(job.ranks or first.rank)
     has_crashed = any(isinstance(each.event, Crashed) for each in evidence.recorded)
     had_to_have_cases = kind_of(job).says_when_finished or has_crashed or bool(why_none_ran(evidence.recorded))
@@ -154,7 +157,7 @@ def _failed(
         cause=_in_one_line(first),
         report="\n".join(lines),
         first_rank=first.rank if is_a_rank else first.inner_rank,
-        cause_names_the_rank=is_a_rank,
+        cause_names_the_rank=is_a_rank or bool(first.cause),
         is_untested=had_to_have_cases and not result.ran,
     )
 
@@ -194,7 +197,7 @@ def _in_full(failure: Failure) -> str:
 
 
 def _in_one_line(failure: Failure) -> str:
-    cause = wording.cause_in(failure.detail)
+    cause = failure.cause or wording.cause_in(failure.detail)
     return f"{failure.headline}: {cause}" if cause else failure.headline
 
 

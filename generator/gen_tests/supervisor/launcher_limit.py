@@ -33,17 +33,8 @@ class LauncherLimit:
             self.stacks, self.due_at = self._group.stacks(), self._at + _SECONDS_AFTER
             return False
         self._at = self.due_at = math.inf
-        return not all(_is_running(pid) for _, pid in open_cases(recorded))
+        return not all(processes.is_running(pid) for _, pid in open_cases(recorded))
 
     def has_struck(self, recorded: list[Recorded]) -> bool:
         """Call it when the launcher has exited. The process of its case may still be dying."""
         return time.monotonic() >= self._at and bool(open_cases(recorded))
-
-
-def _is_running(pid: int) -> bool:
-    import psutil
-
-    try:
-        return processes.is_alive(psutil.Process(pid))
-    except psutil.Error:
-        return False

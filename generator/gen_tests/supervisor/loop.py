@@ -6,23 +6,23 @@ import contextlib
 import dataclasses
 import math
 import queue
-import re
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from gen_tests.base import processes
 from gen_tests.base.errors import InputError, as_our_fault, cause_of
+from gen_tests.base.tracebacks import last_error
 from gen_tests.buildtree.result import Result, Stack
 from gen_tests.frameworks.registry import adapter_for
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import variables
 from gen_tests.protocol.debugging import Pause
-from gen_tests.protocol.events import CaseOutcome, EventLog, Unrun, is_failure
+from gen_tests.protocol.events import CaseOutcome, EventLog, OwnRankStarted, Unrun, is_failure
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import CutShort, Exited, Inbox, Message, Nudge
-from gen_tests.resources import simulated
-from gen_tests.supervisor import call_watch, failures, judge, output, rerun, wording
-from gen_tests.supervisor.evidence import Evidence, last_output_of, why_none_ran
+from gen_tests.supervisor import call_watch, failures, output, rerun, verdict
+from gen_tests.supervisor.evidence import Evidence, last_output_of, open_cases, why_none_ran
 from gen_tests.supervisor.group import RankGroup
 from gen_tests.supervisor.kinds.table import kind_of
 from gen_tests.supervisor.launcher_limit import LauncherLimit
@@ -30,12 +30,13 @@ from gen_tests.supervisor.memory import MemoryLimit
 from gen_tests.supervisor.prepare import environment
 
 if TYPE_CHECKING:
-    from gen_tests.supervisor.own_ranks_watch import OwnRanksWatch
+    from gen_tests.supervisor.own_worlds import OwnWorlds
 
 # After the first failure, how long the others get to show theirs: the first seen may not be the cause.
 _SECONDS_TO_SETTLE = 0.25
 _SECONDS_FOR_A_LOST_PEER = 1.2  # to show its own failure, which may take it longer than closing its sockets
 _SECONDS_OF_OUTPUT_DELAY = 0.1
+_SECONDS_BETWEEN_LOOKS = 0.2  # at what wakes nobody: the records of calls, and ranks that the test starts
 _NEVER = math.inf
 
 
@@ -46,25 +47,11 @@ def supervise(job: Job, group: RankGroup, inbox: Inbox) -> Result:
         evidence = _Watch(job, group, inbox, printer).until_it_ends()
     finally:
         leaks = group.stop()
-    result = _judged(job, evidence)
+    result = verdict.reach(job, evidence, adapter_for(job.framework))
     result = _naming_the_sources(job, dataclasses.replace(result, leaks=[*result.leaks, *leaks]))
     reruns = rerun.commands(job, result, evidence.recorded)
     printer.print_ending(result, reruns)
     return dataclasses.replace(result, rerun=reruns[0]) if reruns else result
-
-
-def _judged(job: Job, evidence: Evidence) -> Result:
-    adapter = adapter_for(job.framework)
-    if job.placement.is_simulated:
-        from gen_tests.supervisor.lacks import judge_simulated
-
-        return judge_simulated(job, evidence, adapter)
-    result = judge.judge(job, evidence, adapter.is_lost_peer)
-    if result.status is Outcome.SKIPPED and adapter.can_simulate and job.placement.is_on_cpu and job.need.count:
-        has_guard = any(isinstance(each.event, CaseOutcome) and each.event.guard for each in evidence.recorded)
-        if has_guard or re.search("gpu|cuda", result.cause, re.IGNORECASE):  # in the test's own words
-            return dataclasses.replace(result, report=f"{result.report}\nIf it needs GPUs, {simulated.HINT}.")
-    return result
 
 
 class _Watch:
@@ -83,11 +70,8 @@ class _Watch:
         self._ranks_disagree = False
         self._launcher_limit = LauncherLimit(kind_of(job).own_limit(), group)
         self._memory_limit = MemoryLimit()
-        self._own_ranks: OwnRanksWatch | None = None
-        if job.placement.is_simulated:
-            from gen_tests.supervisor import own_ranks_watch
-
-            self._own_ranks = own_ranks_watch.OwnRanksWatch(job, group, printer)
+        self._own_worlds: OwnWorlds | None = None
+        self._look_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS
 
     def until_it_ends(self) -> Evidence:
         """The evidence is taken before the ranks are stopped, which makes them fail in ways that mean nothing."""
@@ -98,9 +82,9 @@ class _Watch:
             self._ask_about_missing_cases()
         except (InputError, OSError) as error:
             self._cut_short = CutShort(Outcome.FAILED, cause_of(error))
-        evidence = self._with_calls(self._evidence())
-        own_ranks = self._own_ranks.conclude(evidence.recorded) if self._own_ranks else []
-        return dataclasses.replace(evidence, recorded=evidence.recorded + own_ranks)
+        self._look_at_own_ranks()
+        own_worlds = self._own_worlds.evidence() if self._own_worlds else []
+        return dataclasses.replace(self._with_calls(self._evidence()), own_worlds=own_worlds)
 
     def _is_over(self) -> bool:
         all_have_ended = len(self._exits) == self._job.processes
@@ -129,11 +113,10 @@ class _Watch:
             self._wait_for_the_debugger()
             return
         is_settling = self._settled_at != _NEVER
-        own_ranks_due_at = self._own_ranks.due_at if self._own_ranks else _NEVER
-        timers = (self._deadline, self._launcher_limit.due_at, own_ranks_due_at, self._calls.due_at, self._print_at)
+        timers = (self._deadline, self._launcher_limit.due_at, self._look_at, self._print_at)
         wake = self._settled_at if is_settling else min(timers)
         try:
-            message = self._inbox.get(timeout=None if wake == _NEVER else max(wake - time.monotonic(), 0))
+            message = self._inbox.get(timeout=max(wake - time.monotonic(), 0))
         except queue.Empty:
             if not is_settling and not self._pause().is_on():
                 self._on_timer()
@@ -147,22 +130,39 @@ class _Watch:
             return
         if now >= self._launcher_limit.due_at and self._launcher_limit.look(self._events.read_all()):
             self._time_out(self._launcher_limit.seconds, lambda: self._launcher_limit.stacks)
-        if self._own_ranks and now >= self._own_ranks.due_at:
-            self._own_ranks.look(self._events.read_all())
-            self._on_message(Nudge.OUTPUT)  # they write to their logs themselves
-        if now >= self._calls.due_at:
+        if now >= self._look_at:
             self._ranks_disagree = self._calls.is_certain(self._events.read_all(), self._exits)
+            self._look_at_own_ranks()
+            self._look_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         if now >= self._print_at:
             self._print_output()
+
+    def _look_at_own_ranks(self) -> None:
+        recorded = self._events.read_all()
+        if not self._own_worlds and any(isinstance(each.event, OwnRankStarted) for each in recorded):
+            from gen_tests.supervisor.own_worlds import OwnWorlds
+
+            self._own_worlds = OwnWorlds(self._job, self._group, self._printer, self._calls)
+        if self._own_worlds:
+            self._own_worlds.look(recorded)
+            self._on_message(Nudge.OUTPUT)  # they write to their logs themselves
 
     def _time_out(self, limit: float, stacks: Callable[[], list[Stack]]) -> None:
         self._cut_short = CutShort(Outcome.TIMED_OUT, f"timed out (the limit is {limit:g} s)", time=time.time())
         self._stacks = stacks()
 
     def _print_output(self) -> None:
+        if kind_of(self._job).is_noisy and self._has_a_case_gone_wrong():
+            self._print_at = _NEVER  # from here on, the printer chooses at the end what is worth showing
+            return
         self._group.announce_more_output()
         has_more = self._printer.print_seen()
         self._print_at = time.monotonic() + _SECONDS_OF_OUTPUT_DELAY if has_more else _NEVER
+
+    def _has_a_case_gone_wrong(self) -> bool:
+        recorded = self._events.read_all()
+        has_died = not all(processes.is_running(pid) for _, pid in open_cases(recorded)) and self._job.nodes == 1
+        return has_died or any(is_failure(each.event) for each in recorded)
 
     def _on_message(self, message: Message) -> None:
         if isinstance(message, CutShort):
@@ -183,7 +183,7 @@ class _Watch:
     def _begin_to_settle(self) -> None:
         is_lost_peer = adapter_for(self._job.framework).is_lost_peer
         found = failures.find(self._job, self._evidence(), is_lost_peer)
-        lacks_a_cause = bool(found) and is_lost_peer(wording.last_error(found[0].detail))
+        lacks_a_cause = bool(found) and is_lost_peer(last_error(found[0].detail))
         seconds = _SECONDS_FOR_A_LOST_PEER if lacks_a_cause else _SECONDS_TO_SETTLE
         self._settled_at = min(self._settled_at, time.monotonic() + seconds)
 
@@ -214,15 +214,22 @@ class _Watch:
             return evidence
         is_lost_peer = adapter_for(self._job.framework).is_lost_peer
         found = failures.find(self._job, evidence, is_lost_peer)
-        calls = self._calls.conclude(evidence.recorded, self._exits, min((each.time for each in found), default=_NEVER))
+        calls = self._calls.conclude(evidence.recorded, self._exits, self._first_failure(evidence, found))
         if not calls or not (calls.disagreement or found or self._cut_short):
             return evidence
         stacks = evidence.stacks
         # A backend may give up on a peer long before the test's own timeout. That is a hang too.
-        has_given_up = bool(found) and is_lost_peer(wording.last_error(found[0].detail))
+        has_given_up = bool(found) and is_lost_peer(last_error(found[0].detail))
         if (calls.disagreement or has_given_up) and not stacks and len(self._exits) < self._job.processes:
             stacks = call_watch.still_of_interest(self._group.stacks(), calls)
         return dataclasses.replace(evidence, calls=call_watch.with_places(calls, stacks), stacks=stacks)
+
+    def _first_failure(self, evidence: Evidence, found: list[failures.Failure]) -> float:
+        """Of a rank. A case that fails says nothing about the ranks that another case has started."""
+        if self._job.ranks > 1:
+            return min((each.time for each in found), default=_NEVER)
+        ranks = {each.event.pid for each in evidence.recorded if isinstance(each.event, OwnRankStarted)}
+        return min((e.time for e in evidence.recorded if e.pid in ranks and is_failure(e.event)), default=_NEVER)
 
     def _evidence(self) -> Evidence:
         return Evidence(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 
+from gen_tests.base.reading import tail
 from gen_tests.buildtree import paths
 from gen_tests.buildtree.result import Result
 from gen_tests.outcome import Outcome
@@ -13,6 +14,7 @@ from gen_tests.protocol.job import Job
 from gen_tests.supervisor.kinds.table import kind_of
 
 _CHUNK = 2**16
+_MOST_AFTER_A_FAILURE = 3000  # bytes of each log of a launcher
 
 
 def say(text: str | bytes) -> None:
@@ -40,14 +42,21 @@ class Printer:
             self._follow(paths.log_file(job.folder, rank), f"[rank {rank}] " if job.ranks else "")
             for rank in range(job.processes)
         ]
+        self._of_own_ranks: dict[str, list[LogFollower]] = {}
 
     def follow_too(self, folder: str, rank: int) -> None:
         """A rank that the test has started itself."""
-        self._logs.append(self._follow(paths.log_file(folder, rank), f"[rank {rank}] "))
+        self._of_own_ranks.setdefault(folder, []).append(self._follow(paths.log_file(folder, rank), f"[rank {rank}] "))
+
+    def finish(self, folder: str) -> None:
+        """The ranks of that world have all ended. A test may start thousands."""
+        if self._job.prints_live:
+            for log in self._of_own_ranks.pop(folder, ()):
+                log.print_rest()
 
     def print_seen(self) -> bool:
         """Returns whether there is more to come."""
-        has_grown = [log.print_seen() for log in self._logs]
+        has_grown = [log.print_seen() for log in self._all_logs()]
         return any(has_grown)
 
     def print_ending(self, result: Result, reruns: list[str]) -> None:
@@ -56,8 +65,11 @@ class Printer:
         if result.report and cause_is_first:
             say(f"gen_tests: {result.report}")
         others = [self._follow(path, f"[{os.path.basename(path)}] ") for path in kind_of(self._job).other_logs()]
-        for log in (*self._logs, *others):
-            log.print_rest()
+        if kind_of(self._job).is_noisy and result.status.is_failure:
+            self._print_in_short(others, has_the_cause=any(each.text.count("\n") for each in result.cases))
+        else:
+            for log in (*self._all_logs(), *others):
+                log.print_rest()
         if result.report and not cause_is_first:
             say(f"gen_tests: {result.report}")
         for leak in result.leaks:
@@ -67,6 +79,16 @@ class Printer:
         for command in reruns:
             say(f"gen_tests: rerun: {command}")
         say(result.closing_line())
+
+    def _print_in_short(self, others: list[LogFollower], has_the_cause: bool) -> None:
+        """After a failure, a launcher may list the machine's processes and sockets, and then repeat its logs."""
+        shown = [log.print_end(is_wanted=not has_the_cause and not others) for log in self._all_logs()]
+        for log in others:
+            if not any(log.is_repeated_in(text) for text in shown):
+                log.print_end(is_wanted=not has_the_cause)
+
+    def _all_logs(self) -> list[LogFollower]:
+        return [*self._logs, *(log for logs in self._of_own_ranks.values() for log in logs)]
 
     def _follow(self, path: str, prefix: str) -> LogFollower:
         return LogFollower(path, prefix, self._job.most_output, renaming(self._job))
@@ -98,6 +120,22 @@ class LogFollower:
             say(f"gen_tests: {size - ending - self._printed} more bytes are in {self._path}")
             self._printed = size - ending
         self._print_up_to(size, whole_lines=False)
+
+    def print_end(self, is_wanted: bool) -> str:
+        """Print the rest if it is short, or else say where it is and print its end if wanted. Returns the end shown."""
+        size = self._size()
+        if size - self._printed > _MOST_AFTER_A_FAILURE:
+            end = tail(self._path, _MOST_AFTER_A_FAILURE) if is_wanted else ""
+            left_out = size - self._printed - len(end.encode())
+            say(f"gen_tests: {left_out} more bytes are in {self._path}")
+            for line in end.encode().replace(self._old_name, self._new_name).splitlines():
+                say(self._prefix + line + b"\n")
+            return end
+        self._print_up_to(size, whole_lines=False)
+        return tail(self._path, _MOST_AFTER_A_FAILURE)
+
+    def is_repeated_in(self, text: str) -> bool:
+        return all(line.strip() in text for line in tail(self._path, _MOST_AFTER_A_FAILURE // 4).splitlines())
 
     def _size(self) -> int:
         try:

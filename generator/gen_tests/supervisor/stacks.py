@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -16,11 +17,13 @@ from gen_tests.base import processes
 from gen_tests.base.installation import PACKAGE_FOLDER
 from gen_tests.base.reading import text_or_blank
 from gen_tests.buildtree.result import Stack
+from gen_tests.own_ranks import marks
 from gen_tests.supervisor import native_stacks
 
 _SECONDS_TO_ANSWER = 0.7
+_NEXT_DUMP = r"(?<!\n)\n(?=(?:Current t|T)hread 0x)"  # the threads of one have a blank line between them
 _RANK_FOLDER = os.path.join(PACKAGE_FOLDER, "rank")
-_FIRST_FRAME_OF_A_RANK = os.path.join(_RANK_FOLDER, "main.py")
+_FIRST_FRAMES_OF_A_RANK = (os.path.join(_RANK_FOLDER, "main.py"), os.path.join(_RANK_FOLDER, "cases", "workers.py"))
 _TEST_RUNNERS = (_RANK_FOLDER, *(f"{os.sep}{name}{os.sep}" for name in ("unittest", "_pytest", "pluggy")))
 
 
@@ -37,12 +40,25 @@ def collect(
     found = []
     for process in everyone:
         command = processes.command_line(process)
-        text = native.get(process.pid) or _without_our_frames(dumps.get(process, ""))
+        text = native.get(process.pid) or without_our_frames(dumps.get(process, ""))
         if not text and "python" in os.path.basename(command.split(" ")[0]):
             text = _from_outside(process)
+        if seat := marks.seat_of(live_folder, process.pid):
+            found.append(Stack(seat[0], _title(process, command, seat[0], {}), text))
+            continue
         rank = _rank_of(process, offers.get(process, "").partition("\n")[0], rank_by_pid)
         found.append(Stack(rank, _title(process, command, rank, rank_by_pid), text))
     return sorted(found, key=lambda stack: stack.rank or 0)
+
+
+def written(live_folder: str, rank_by_pid: dict[int, int]) -> list[Stack]:
+    """The last stack that each of these has written, if any has been asked by another. They may have ended since."""
+    found = []
+    for pid, rank in sorted(rank_by_pid.items(), key=lambda item: item[1]):
+        dumps = text_or_blank(os.path.join(live_folder, str(pid))).partition("\n")[2]
+        if dumps:
+            found.append(Stack(rank, f"rank {rank}, pid {pid}", without_our_frames(re.split(_NEXT_DUMP, dumps)[-1])))
+    return found
 
 
 def _ask(offers: dict[psutil.Process, str], files: dict[psutil.Process, str]) -> dict[psutil.Process, str]:
@@ -79,12 +95,13 @@ def _title(process: psutil.Process, command: str, rank: int | None, rank_by_pid:
     return f"rank {rank}, {title}"
 
 
-def _without_our_frames(dump: str) -> str:
+def without_our_frames(dump: str) -> str:
     """Cuts each thread where the test runner's frames begin: a forked rank has all of ours below its own."""
     threads = []
-    for thread in dump.strip().split("\n\n"):
+    for thread in dump.partition("\nExtension modules:")[0].strip().split("\n\n"):
         lines = thread.splitlines()
-        end = next((number for number, line in enumerate(lines) if _FIRST_FRAME_OF_A_RANK in line), len(lines))
+        ours = (number for number, line in enumerate(lines) if any(path in line for path in _FIRST_FRAMES_OF_A_RANK))
+        end = next(ours, len(lines))
         while end > 2 and any(runner in lines[end - 1] for runner in _TEST_RUNNERS):
             end -= 1
         threads.append("\n".join(lines[: max(end, 2)]))

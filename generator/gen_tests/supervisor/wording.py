@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+import signal
 
 from gen_tests.base.installation import PACKAGE_FOLDER
+from gen_tests.base.tracebacks import last_error
 
 _LONGEST_CAUSE = 300
 _FATAL_ERROR = "Fatal Python error"
-_EXCEPTION_LINE = r"^(?:E +)?((?:[\w.]*(?:Error|Exception|Failed|Mismatch)(?=:|$)|assert ).*)"
+_FATAL_SIGNALS = {"segmentation": "SIGSEGV", "floating": "SIGFPE", "illegal": "SIGILL", "bus error": "SIGBUS"}
 _FRAME = r'^ +File "(.+)", line (\d+),? in (.+)'
 
 
@@ -31,20 +33,14 @@ def cause_in(text: str) -> str:
     return "; ".join([cause, *sizes[:1]])[:_LONGEST_CAUSE]
 
 
-def last_error(text: str) -> str:
-    """The last exception in a traceback of Python's or pytest's, with its message; or else the last line."""
-    matches = list(re.finditer(_EXCEPTION_LINE, text, re.MULTILINE))
-    if not matches:
-        return text.strip().rpartition("\n")[2]
-    last = matches.pop()
-    # pytest explains an assertion on the lines after its message.
-    if matches and last[1].startswith("assert ") and matches[-1].end() + 1 == last.start():
-        last = matches.pop()
-    return text[last.start(1) :]
-
-
 def has_fatal_error(text: str) -> bool:
     return _FATAL_ERROR in text
+
+
+def fatal_signal_in(dump: str) -> int:
+    """The one that faulthandler has named."""
+    first_line = dump.partition("\n")[0].lower()
+    return signal.Signals[next((name for words, name in _FATAL_SIGNALS.items() if words in first_line), "SIGABRT")]
 
 
 def users_frame(dump: str) -> str:

@@ -73,7 +73,7 @@ class MpiAdapter(Adapter):
     def adapt(self, is_rank: bool) -> None:
         mpi: Any = sys.modules[self.package]
         if mpi.Is_initialized() and not mpi.Is_finalized():
-            recorder.world(self.name, mpi.COMM_WORLD.Get_size())
+            self._report_the_world(mpi)
             return
         for name in ("Init", "Init_thread"):
             setattr(mpi, name, self._reporting_the_world(getattr(mpi, name), mpi))
@@ -82,7 +82,14 @@ class MpiAdapter(Adapter):
         @functools.wraps(init)
         def reporting(*args: Any, **kwargs: Any) -> Any:
             answer = init(*args, **kwargs)
-            recorder.world(self.name, mpi.COMM_WORLD.Get_size())
+            self._report_the_world(mpi)
             return answer
 
         return reporting
+
+    def _report_the_world(self, mpi: Any) -> None:
+        from gen_tests.own_ranks import member
+
+        size, address = mpi.COMM_WORLD.Get_size(), os.environ.get("PMIX_NAMESPACE", "")
+        recorder.world(self.name, size)
+        member.join(member.World(self.name, address, size, self.is_lost_peer), mpi.COMM_WORLD.Get_rank())

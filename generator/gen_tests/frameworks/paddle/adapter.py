@@ -109,6 +109,7 @@ class PaddleAdapter(Adapter):
             cpu.apply(recorder.note)
         with or_stand_down("the check of Paddle's calls"):
             recording.install()  # last, so that it sees the user's call and not how a patch carries it out
+        rendezvous.report_the_world(self.is_lost_peer)
 
     def after_fork(self) -> None:
         # The one thing that Paddle's import does by rank: only rank 0 logs for hapi.

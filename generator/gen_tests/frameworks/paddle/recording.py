@@ -18,6 +18,7 @@ from weakref import WeakKeyDictionary
 
 from gen_tests.calls.entries import RECV, SEND, Signature
 from gen_tests.calls.recorder import Group, Pending, Recorder
+from gen_tests.frameworks.paddle.rendezvous import store_port
 from gen_tests.frameworks.patching import require
 from gen_tests.frameworks.recording import recorder_for
 
@@ -99,9 +100,7 @@ class _Wrappers:
             size, rank = int(os.environ.get("PADDLE_TRAINERS_NUM", "1")), int(os.environ.get("PADDLE_TRAINER_ID", "0"))
             store = self._recorder.meet("init_parallel_env", size, rank, open_store)
             self._has_met = True
-            # The store is on rank 0's host, by whichever name each rank knows that.
-            address = os.environ.get("PADDLE_MASTER") or os.environ.get("PADDLE_TRAINER_ENDPOINTS", "")
-            self._recorder.join(f"paddle:{address.split(',')[0].rpartition(':')[2]}", size, rank)
+            self._recorder.join(f"paddle:{store_port()}", size, rank)
             return store
 
         return meet

@@ -1,4 +1,4 @@
-"""A rendezvous of Paddle's ranks without its sleeps."""
+"""The rendezvous of Paddle's ranks: without its sleeps, and heard by the supervisor."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from typing import Any
 
 from gen_tests.frameworks import listening
 from gen_tests.frameworks.paddle import cpu
+from gen_tests.own_ranks import member
 from gen_tests.protocol import variables
 
 
@@ -21,6 +22,28 @@ def install() -> None:
     if hasattr(core, "create_or_get_global_tcp_store"):
         open_store = core.create_or_get_global_tcp_store
         core.create_or_get_global_tcp_store = functools.cache(functools.partial(_meet, open_store))
+
+
+def report_the_world(is_lost_peer: Callable[[str], bool]) -> None:
+    """Paddle's ranks all begin by opening the store."""
+    core: Any = sys.modules.get("paddle.base.core")
+    if not (open_store := getattr(core, "create_or_get_global_tcp_store", None)):
+        return
+
+    @functools.wraps(open_store)
+    def join_and_open() -> Any:
+        rank, size = os.environ.get("PADDLE_TRAINER_ID", ""), os.environ.get("PADDLE_TRAINERS_NUM", "")
+        if rank.isdecimal() and size.isdecimal():
+            member.join(member.World("paddle", store_port(), int(size), is_lost_peer), int(rank))
+        return open_store()
+
+    core.create_or_get_global_tcp_store = join_and_open
+
+
+def store_port() -> str:
+    """The store is on rank 0's host, by whichever name each rank knows that."""
+    address = os.environ.get("PADDLE_MASTER") or os.environ.get("PADDLE_TRAINER_ENDPOINTS", "")
+    return address.split(",")[0].rpartition(":")[2]
 
 
 def _meet(open_store: Callable[[], Any]) -> Any:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
-from gen_tests.frameworks.patching import or_stand_down
 from gen_tests.frameworks.simulator import LauncherRequest, OwnRank, Simulator
 
 
@@ -24,17 +23,6 @@ class PaddleSimulator(Simulator):
         from gen_tests.frameworks.paddle.simulated import starters
 
         return starters.request_in(command_line)
-
-    def watch_spawn(
-        self,
-        prepare: Callable[[dict[str, str], str], object],
-        started: Callable[[dict[str, str], int], None],
-        in_child: Callable[[], None],
-    ) -> None:
-        from gen_tests.frameworks.paddle.simulated import starters
-
-        with or_stand_down("watching the ranks of paddle.distributed.spawn"):
-            starters.watch_spawn(lambda env: prepare(env, "paddle.distributed.spawn"), started, in_child)
 
     def lack_in(self, error: str) -> str:
         from gen_tests.frameworks.paddle.simulated import missing

@@ -90,7 +90,7 @@ class TorchAdapter(Adapter):
         with or_stand_down("its own rendezvous for PyTorch"):
             rendezvous.install()
         with or_stand_down("gloo in place of nccl, and the size of PyTorch's world"):
-            groups.install()
+            groups.install(self.is_lost_peer)
         with or_stand_down("the check of PyTorch's calls"):
             recording.install()  # last, so that its records end before rank 0 stays on for the others
 

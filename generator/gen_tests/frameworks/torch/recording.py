@@ -20,6 +20,7 @@ from gen_tests.calls.entries import RECV, SEND, Signature
 from gen_tests.calls.recorder import Group, Recorder
 from gen_tests.frameworks.patching import require
 from gen_tests.frameworks.recording import recorder_for
+from gen_tests.frameworks.torch.groups import address_of
 
 __tracebackhide__ = True  # pytest leaves these frames out of a failure.
 
@@ -118,12 +119,7 @@ class _Wrappers:
         return update_default_group
 
     def _address_of(self, process_group: Any) -> str | None:
-        store = self._c10d._world.pg_map.get(process_group, (None, None))[1]
-        while hasattr(store, "underlying_store"):
-            store = store.underlying_store
-        if hasattr(store, "port"):
-            return f"torch:{store.port}"
-        return f"torch:{os.path.abspath(store.path)}" if hasattr(store, "path") else None
+        return address_of(self._c10d._world.pg_map.get(process_group, (None, None))[1])
 
     def noting_callbacks(self, get_future: Callable[[Any], Any]) -> Callable[[Any], Any]:
         @functools.wraps(get_future)

@@ -76,8 +76,10 @@ def _watch_process_targets() -> None:
         run = process.run
 
         def watched_run() -> None:
+            from gen_tests.rank.cases.workers import Worker
+
             try:
-                run()
+                Worker(_owner, _CaseOfOwner().now).run(process, run)
             except BaseException as error:
                 _report(error, "a child process", process.name)
                 raise
@@ -91,7 +93,7 @@ def _watch_process_targets() -> None:
 def _report(error: BaseException, place: str, name: str) -> None:
     if isinstance(error, SystemExit | KeyboardInterrupt):
         return
-    case = recorder.current_case() if os.getpid() == _owner else _case_of_owner()
+    case = recorder.current_case() if os.getpid() == _owner else _CaseOfOwner().now()
     if not _is_failed_check(error):
         recorder.note(f"{type(error).__name__} ended {place}{f' of {case}' if case else ''}")
     elif case:
@@ -100,13 +102,17 @@ def _report(error: BaseException, place: str, name: str) -> None:
         progress.crashed(f"{place}, {name}", progress.traceback_of(error), error)
 
 
-def _case_of_owner() -> str:
+class _CaseOfOwner:
     """What a child has inherited may be stale: a fork server, for one, outlives the case that started it."""
-    case = ""
-    for each in progress.recorded_so_far():
-        if each.pid == _owner and isinstance(each.event, events.CaseStarted | events.CaseEnded):
-            case = each.event.case if isinstance(each.event, events.CaseStarted) else ""
-    return case
+
+    def __init__(self) -> None:
+        self._log, self._case = progress.event_log(), ""
+
+    def now(self) -> str:
+        for each in self._log.read_new() if self._log else ():
+            if each.pid == _owner and isinstance(each.event, events.CaseStarted | events.CaseEnded):
+                self._case = each.event.case if isinstance(each.event, events.CaseStarted) else ""
+        return self._case
 
 
 def _is_failed_check(error: BaseException) -> bool:

@@ -38,7 +38,7 @@ def observed(function: Callable[..., object], may_be_awaited: bool = False) -> C
             )
         if isinstance(result, GeneratorType | AsyncGeneratorType):
             raise AssertionError(f"{name} returned a generator, so it did not run; a test must not yield")
-        progress.left_through(watcher.guard)
+        progress.checked_nothing(watcher.guard, watcher.left_it_to_workers)
         return result
 
     return call

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from gen_tests.outcome import Outcome
+from gen_tests.own_ranks import member
 from gen_tests.protocol import current, events, recorder, variables
 from gen_tests.rank.cases import selection
 from gen_tests.rank.debugger import stops
@@ -25,6 +26,7 @@ class _State:
 
     started = 0.0
     guard = ""
+    left_it_to_workers = False
     unfinished: Counter[str] = Counter()  # noqa: RUF012
     has_runner = False
     has_planned = False
@@ -111,7 +113,7 @@ def close_plan(why_dropped: str = "") -> None:
 
 
 def start(case: str) -> None:
-    _State.started, _State.guard = _State.clock(), ""
+    _State.started, _State.guard, _State.left_it_to_workers = _State.clock(), "", False
     _State.has_run_unplanned |= case not in _State.unfinished
     recorder.record(events.CaseStarted(case))
 
@@ -122,16 +124,15 @@ def end(case: str) -> None:
     recorder.record(events.CaseEnded(case))
 
 
-def left_through(guard: str) -> None:
-    """The running case has checked nothing. That counts only if it goes on to be a plain pass."""
-    _State.guard = guard
+def checked_nothing(guard: str, left_it_to_workers: bool) -> None:
+    """Of the running case, if either is set. That counts only if it goes on to be a plain pass."""
+    _State.guard, _State.left_it_to_workers = guard, left_it_to_workers
 
 
 def passed(case: str, is_plain: bool = True) -> None:
     _State.has_cases = True
-    recorder.record(
-        events.CaseOutcome(case, Outcome.PASSED, "", _seconds(case), guard=_State.guard if is_plain else "")
-    )
+    guard, left_it = (_State.guard, _State.left_it_to_workers) if is_plain else ("", False)
+    recorder.record(events.CaseOutcome(case, Outcome.PASSED, "", _seconds(case), None, guard, left_it))
 
 
 def skipped(case: str, reason: str) -> None:
@@ -155,10 +156,10 @@ def crashed_with(during: str, error: BaseException) -> None:
     print(text, end="", file=sys.stderr)
 
 
-def recorded_so_far() -> list[events.Recorded]:
-    """By every process of the test."""
+def event_log() -> events.EventLog | None:
+    """Of every process of the test."""
     folder = _State.environ.get(variables.FOLDER)
-    return events.EventLog(folder).read_all() if folder else []
+    return events.EventLog(folder) if folder else None
 
 
 def traceback_of(error: BaseException) -> str:
@@ -176,6 +177,7 @@ def _is_machinery(path: str) -> bool:
 def _record_failure(event: events.CaseOutcome | events.Crashed, error: BaseException | None) -> None:
     """Every failure in a rank comes through here, with its exception where there is one."""
     _State.has_failed = True
+    member.ask_a_lost_peer(event.text)
     with stops.at_failure(error):
         recorder.record(event)
 

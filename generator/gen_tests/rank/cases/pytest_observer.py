@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from gen_tests.protocol import current, recorder
-from gen_tests.rank.cases import background, body, progress, selection
+from gen_tests.rank.cases import background, body, lacks, progress, selection
 
 Wrapper = Generator[None, Any, None]
 
@@ -164,8 +164,12 @@ class Observer:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Wrapper:
-        yield
+        report = (yield).get_result()
         self._error = call.excinfo.value if call.excinfo else None
+        may_lack = lacks.is_possible() and (report.failed or hasattr(report, "wasxfail"))
+        if self._error and may_lack and (reason := lacks.reason_to_skip(progress.traceback_of(self._error))):
+            vars(report).pop("wasxfail", None)
+            report.outcome, report.longrepr = "skipped", (report.location[0], report.location[1] or 0, reason)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         case, error, self._error = case_id(report.nodeid), self._error, None

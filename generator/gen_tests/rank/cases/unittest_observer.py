@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from gen_tests.protocol import current, recorder
-from gen_tests.rank.cases import background, body, progress, selection
+from gen_tests.rank.cases import background, body, lacks, progress, selection
 
 # unittest leaves this file's frames out of tracebacks.
 __unittest = True
@@ -20,6 +20,7 @@ _HEARD = (
     *("startTest", "stopTest", "addSuccess", "addExpectedFailure", "addSkip"),
     *("addUnexpectedSuccess", "addFailure", "addError", "addSubTest"),
 )
+_WITH_AN_ERROR = ("addFailure", "addError", "addExpectedFailure", "addSubTest")
 
 instantiated: set[type] = set()
 
@@ -130,6 +131,9 @@ class _Listener:
         names = [name for name in _HEARD if hasattr(result, name)]
         for name in names:
             setattr(result, name, _both(getattr(self, name), getattr(result, name)))
+        for name in _WITH_AN_ERROR if lacks.is_possible() and "addSkip" in names else ():
+            if name in names:
+                setattr(result, name, _skipping_lacks(getattr(result, name), result))
         try:
             yield
         finally:
@@ -207,6 +211,16 @@ def _both(listener: Callable[..., None], method: Callable[..., object]) -> Calla
         returned = method(*arguments, **keywords)
         listener(*arguments, *keywords.values())
         return returned
+
+    return call
+
+
+def _skipping_lacks(method: Callable[..., object], result: Any) -> Callable[..., object]:
+    def call(*arguments: Any, **keywords: Any) -> object:
+        *_, test, error = *arguments, *keywords.values()
+        if error and (reason := lacks.reason_to_skip(_text_of(test, error))):
+            return result.addSkip(test, reason)
+        return method(*arguments, **keywords)
 
     return call
 

@@ -15,6 +15,10 @@ from gen_tests.rank.guards.route import call_in
 _AMONG_TESTS = r"(.*[/_])?(tests?|conftest)(_\w+)?(/\w+)?\.py"  # by the file's name, or its folder's
 
 
+def is_among_tests(path: str) -> bool:
+    return fullmatch(_AMONG_TESTS, path) is not None
+
+
 class OwnCode:
     def __init__(self, case: Any) -> None:
         self._functions = [case, inspect.unwrap(case)]
@@ -26,7 +30,7 @@ class OwnCode:
         """None unless it is the case or one of its helpers. `names` are its globals."""
         path, own = code.co_filename, self.inner.co_filename if self.inner else ""
         is_inherited = names.get("__name__") in self._bases and code is not self.outer  # that is a library's decorator
-        if path == own or is_inherited or fullmatch(_AMONG_TESTS, path):
+        if path == own or is_inherited or is_among_tests(path):
             return source.definition_of(code)
         function = source.definition_of(code) if path.rpartition(os.sep)[0] == own.rpartition(os.sep)[0] else None
         return function if function and _asserts(function) else None

@@ -53,6 +53,13 @@ def is_check(statement: ast.AST) -> bool:
 
 
 @functools.cache
+def is_of_an_exit_code(statement: ast.AST) -> bool:
+    """Whether it only checks that a child of multiprocessing has ended well, which is as much as the child checked."""
+    is_simple = isinstance(statement, ast.Assert | ast.Expr) and is_check(statement)
+    return is_simple and any(getattr(each, "attr", "") == "exitcode" for each in walk(statement))
+
+
+@functools.cache
 def is_work(statement: ast.AST) -> bool:
     """Whether it is more than logging and plain set-up. Calling a helper is, until that is seen to idle."""
     return is_check(statement) or bool(call_in(statement) and not _is_set_up(statement))

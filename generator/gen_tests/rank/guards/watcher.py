@@ -10,6 +10,7 @@ import functools
 import itertools
 import os
 import sys
+from re import search  # a test may mock it
 from traceback import walk_tb
 from types import CodeType, FrameType
 from typing import Any
@@ -17,12 +18,13 @@ from typing import Any
 from gen_tests.protocol import recorder
 from gen_tests.rank.guards import questions, source
 from gen_tests.rank.guards.own_code import OwnCode
-from gen_tests.rank.guards.route import Route, Worked, call_in, is_check
+from gen_tests.rank.guards.route import Ending, Route, Worked, call_in, is_check, is_of_an_exit_code
 from gen_tests.rank.guards.tracer import Tracer
 
 _MOST_STEPS = 50_000  # what takes more is no plain set-up
 _STEPS_FOR_A_HELPER = 100  # what it costs to judge its route
 _INTROSPECTION = {"gettrace", "settrace", "setrecursionlimit"}
+_STARTS_WORKERS = r"(^|\.)multiprocessing\.|^concurrent\.futures\.process\.|spawn[^.]*$"  # in module.function
 
 
 class _Visit:
@@ -41,10 +43,12 @@ class _Visit:
         nodes = _nodes_at(self.function, line, _position(self.frame)[2]) if line else [self.statement]
         statement = next(each for each in reversed(nodes) if isinstance(each, ast.stmt))
         is_left = has_returned or statement is not self.statement
-        if is_check(statement) or (is_left and self.is_at_work() and self.statement not in self.route.helpers):
+        if _is_own_check(statement) or (is_left and self.is_at_work() and self.statement not in self.route.helpers):
             raise Worked
         self.statement = statement
         self.route.ran.update(nodes)
+        if is_of_an_exit_code(statement):
+            self.route.helpers[statement] = Ending()
 
     def is_at_work(self) -> bool:
         return self.route.counts(self.statement)
@@ -59,7 +63,12 @@ class _Visit:
 
 
 class Watcher:
-    """A context manager around the call of `case`. Afterwards `guard` is a place, if the case checked nothing."""
+    """A context manager around the call of `case`. Afterwards `guard` is a place, if the case checked nothing.
+
+    `left_it_to_workers` says that it has done no work but to start processes, and to see how they exit.
+    """
+
+    running: Watcher | None = None
 
     def __init__(self, case: Any) -> None:
         self.guard, self._steps_left = "", _MOST_STEPS
@@ -68,15 +77,19 @@ class Watcher:
         self._visits: list[_Visit] = []
         self._ran: set[ast.AST] = set()
         self._import: FrameType | None = None
+        self._handing_over: FrameType | None = None  # the library's call that starts workers, or waits for them
+        self._has_workers = self._has_worked_through_them = self.left_it_to_workers = False
 
     def __enter__(self) -> None:
         # Python 3.10 copies the variables of whatever is traced, so there it takes a reason.
         if self._own.inner and (sys.version_info >= (3, 11) or self._own.shows_a_guard()):
             self._tracer.start()
+            Watcher.running = self
 
     def __exit__(self, *exception: object) -> None:
+        Watcher.running = None
         if not self._tracer.stop():
-            self.guard = ""
+            self.guard, self.left_it_to_workers = "", False
 
     def _hear(self, frame: FrameType, event: str) -> bool:
         try:
@@ -100,6 +113,12 @@ class Watcher:
         self._steps_left -= _STEPS_FOR_A_HELPER if event == "return" else 1
         if self._steps_left < 0:
             raise Worked
+        if self._handing_over:
+            if _would_notice_us(frame.f_code):
+                raise Worked
+            if frame is self._handing_over and event == "return":
+                self._handing_over = None
+            return False
         if event == "call":
             return self._enters(frame)
         self._visits[-1].step(event == "return")
@@ -109,6 +128,8 @@ class Watcher:
 
     def _enters(self, frame: FrameType) -> bool:
         code, caller = frame.f_code, self._visits[-1] if self._visits else None
+        if caller and frame.f_back is caller.frame and self._hands_over(frame, caller):
+            return True
         if code.co_name.startswith("assert") or _would_notice_us(code):
             raise Worked
         if not caller and code not in (self._own.outer, self._own.inner):
@@ -121,9 +142,21 @@ class Watcher:
             if caller and is_called_to_work:
                 raise Worked
             return False
-        if any(map(is_check, itertools.takewhile(lambda each: not hasattr(each, "body"), function.body))):
+        if any(map(_is_own_check, itertools.takewhile(lambda each: not hasattr(each, "body"), function.body))):
             raise Worked  # most cases are let go at once
         self._visits.append(_Visit(frame, function, not is_called_to_work, self._ran))
+        return True
+
+    def _hands_over(self, frame: FrameType, caller: _Visit) -> bool:
+        is_a_starter = search(_STARTS_WORKERS, f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}")
+        if not is_a_starter and not is_of_an_exit_code(caller.statement):
+            return False
+        if self._own.definition_of(frame.f_code, frame.f_globals):
+            return False
+        self._handing_over, self._has_workers = frame, True
+        if caller.is_at_work() and caller.is_making_its_call(frame.f_code):
+            self._has_worked_through_them = True
+            caller.route.helpers[caller.statement] = Ending()
         return True
 
     def _leave(self, visit: _Visit) -> None:
@@ -132,12 +165,27 @@ class Watcher:
             lambda node, statement: questions.topic_of(questions.Part(node, statement, visit.file, names), self._ran)
         )
         if not self._visits:
-            self.guard = ending.guard
+            has_checked_exits = any(map(is_of_an_exit_code, self._ran))
+            self.guard = "" if self._has_worked_through_them or has_checked_exits else ending.guard
+            self.left_it_to_workers = self._has_workers
         elif not visit.is_for_a_value or (ending.guard and not self._visits[-1].is_at_work()):
             self._visits[-1].route.helpers[self._visits[-1].statement] = ending
 
 
+def _stop_in_a_fork() -> None:
+    """The child has work of its own, and never returns to the case."""
+    if Watcher.running:
+        Watcher.running.__exit__()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_stop_in_a_fork)
+
 _nodes_at = functools.cache(source.nodes_at)
+
+
+def _is_own_check(statement: ast.AST) -> bool:
+    return is_check(statement) and not is_of_an_exit_code(statement)
 
 
 def _position(frame: FrameType) -> tuple[int | None, ...]:

@@ -154,6 +154,7 @@ class LocalGroup:
             start = functools.partial(kind_of(self._job).start, env, own_names, lifeline)
             pid, pipes[rank] = spawn.in_a_fork(start, self._job.cwd, gate, closed)
             self._started(pid, rank)
+            paths.mark_as_output(self._family.live_folder, pipes[rank])
         for descriptor in (gate_in, gate_out, lifeline):
             os.close(descriptor)
         return pipes

@@ -22,7 +22,7 @@ RunQuietly = Callable[[Job], Result | None]
 class CommandKind:
     who = "the process"  # in messages, if it is no rank
     why_cold = "it is a command"
-    is_noisy = False  # if so, the cause of a failure is printed before its output
+    is_noisy = False  # if so, a failure's cause is printed first, and then little of its output
     says_when_finished = False  # with a Finished event
     has_cases_on_every_rank = True  # if it has any
 

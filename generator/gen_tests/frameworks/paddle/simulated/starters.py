@@ -1,13 +1,10 @@
-"""How Paddle's tests start ranks of their own. This module can be imported without Paddle."""
+"""What a test asks of Paddle's launcher. This module can be imported without Paddle."""
 
 from __future__ import annotations
 
 import argparse
-import functools
-import importlib
 import os
-from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from gen_tests.frameworks.simulator import LauncherRequest
 
@@ -37,38 +34,3 @@ def request_in(command_line: list[str]) -> LauncherRequest | None:
         return None
     gpus = [each for each in options.devices.split(",") if each]
     return LauncherRequest(options.script, options.args, gpus, os.path.join(options.log_dir, "workerlog."))
-
-
-def watch_spawn(
-    prepare: Callable[[dict[str, str]], object],
-    started: Callable[[dict[str, str], int], None],
-    in_child: Callable[[], None],
-) -> None:
-    """paddle.distributed.spawn sets a rank's variables only once the child is running, so it needs its own watch."""
-    spawn: Any = importlib.import_module("paddle.distributed.spawn")
-    make_envs, set_env, begin = (
-        spawn._get_subprocess_env_list,
-        spawn._set_trainer_env,
-        spawn.MultiprocessContext.__init__,
-    )
-    envs: list[dict[str, str]] = []
-
-    def make_and_prepare(*args: Any) -> list[dict[str, str]]:
-        envs[:] = make_envs(*args)
-        for env in envs:
-            prepare(env)
-        return list(envs)
-
-    def set_and_tell(*args: Any) -> None:
-        set_env(*args)
-        in_child()
-
-    @functools.wraps(begin)
-    def begin_and_tell(context: Any, processes: list[Any], *args: Any) -> None:
-        begin(context, processes, *args)
-        for env, process in zip(envs, processes, strict=False):
-            started(env, process.pid)
-        envs.clear()
-
-    spawn._get_subprocess_env_list, spawn._set_trainer_env = make_and_prepare, set_and_tell
-    spawn.MultiprocessContext.__init__ = begin_and_tell

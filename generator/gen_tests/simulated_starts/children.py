@@ -1,4 +1,4 @@
-"""Seeing the processes that a test starts, so that the simulation reaches them and ranks among them are watched."""
+"""The simulation reaches each process that a test starts. A rank among them runs its script as our ranks do."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from gen_tests.base.installation import HOOK_FOLDER, python_command
-from gen_tests.buildtree import paths
 from gen_tests.frameworks.simulator import Simulator
-from gen_tests.own_ranks.meetings import Meeting, meeting_for
-from gen_tests.protocol import current, recorder, variables
-from gen_tests.rank import startup
+from gen_tests.own_ranks import seats
+from gen_tests.protocol import current, variables
+from gen_tests.protocol.events import OwnRankStarted
 
 # What a child needs of ours, though the test gives it an environment of its own making.
 _CARRIED_PREFIXES = ("GEN_TESTS_", variables.PRIVATE_PREFIX, "OMP_NUM_", "MKL_NUM_", "OPENBLAS_NUM_", "GLOO_SOCKET_")
 _CARRIED = ("TMPDIR", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
+_STREAMS = {1: "stdout", 2: "stderr"}
 
 
 def watch_popen(simulator: Simulator) -> None:
@@ -39,45 +39,25 @@ def watch_popen(simulator: Simulator) -> None:
             return start(process, **options)
         command = options["args"]
         script = _script_and_arguments(options)
-        meeting = meeting_for(own, os.path.basename(script[0]) if script else "the test's ranks")
-        options["env"] = variables.inherited(env, variables.FOR_AN_OWN_RANK) | meeting.variables(own.rank)
+        folder = seats.claim(own.address, own.world_size, own.rank)
+        options["env"] = variables.inherited(env, variables.FOR_AN_OWN_RANK) | {
+            variables.FOLDER: folder,
+            variables.RANK: str(own.rank),
+            variables.WORLD_SIZE: str(own.world_size),
+            variables.OWN_RANK: f"{own.rank} {own.world_size}",
+        }
         if script:
-            main = python_command("gen_tests.own_ranks.rank", "main(sys.argv[1:])")
+            main = python_command("gen_tests.simulated_starts.rank", "main(sys.argv[1:])")
             options["args"] = [*main, *script]
-        # A stream that the test takes for itself stays as it is: the test may parse it.
-        with open(paths.log_file(meeting.folder, own.rank), "ab") as log:
-            options |= {stream: log for stream in ("stdout", "stderr") if options.get(stream) is None}
+        streams = [_STREAMS[descriptor] for descriptor in seats.streams_to_take()]
+        with seats.open_log(folder, own.rank) as log:
+            options |= {stream: log for stream in streams if options.get(stream) is None}
             start(process, **options)
         process.args = command
-        meeting.add(own.rank, process.pid, process.wait)
+        name = os.path.basename(script[0]) if script else ""
+        seats.announce(OwnRankStarted(folder, name, own.world_size, own.rank, process.pid))
 
     subprocess.Popen.__init__ = start_watched  # type: ignore[method-assign, assignment]
-
-
-def watch_spawn(simulator: Simulator) -> None:
-    meetings: dict[int, Meeting] = {}
-
-    def prepare(env: dict[str, str], name: str) -> None:
-        if own := simulator.own_rank_in(env):
-            meetings[own.rank] = meeting_for(own, name)
-            env |= meetings[own.rank].variables(own.rank)
-
-    def started(env: dict[str, str], pid: int) -> None:
-        # No status counts: the framework itself raises with the first rank's traceback, and stops the others.
-        if own := simulator.own_rank_in(env):
-            meetings[own.rank].add(own.rank, pid, lambda: 0)
-
-    simulator.watch_spawn(prepare, started, _become_a_spawned_rank)
-
-
-def _become_a_spawned_rank() -> None:
-    recorder.connect()
-    startup.take_environment()
-    with open(paths.log_file(os.environ[variables.FOLDER], int(os.environ[variables.RANK])), "ab") as log:
-        for stream in (sys.stdout, sys.stderr):
-            stream.flush()
-        for descriptor in (1, 2):
-            os.dup2(log.fileno(), descriptor)
 
 
 def _with_ours(given: Mapping[Any, Any] | None) -> dict[str, str]:

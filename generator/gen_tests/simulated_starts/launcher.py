@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import dataclasses
 import os
 import shutil
 import sys
@@ -16,8 +17,8 @@ from gen_tests.buildtree.result import Result
 from gen_tests.frameworks.simulator import LauncherRequest
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import recorder
-from gen_tests.protocol.events import OwnRanksEnded
 from gen_tests.resources import simulated
+from gen_tests.supervisor import own_cases
 from gen_tests.supervisor.entry import client
 
 
@@ -46,7 +47,7 @@ def _run(launch: LauncherRequest) -> int:
         result = client.run_script(launch.script, len(gpus), launch.args)
         _leave_logs(launch, result)
     report = recorder.shortened(result.report)
-    recorder.record(OwnRanksEnded(result.name, began, result.status, result.cause, report, result.first_rank))
+    recorder.record(own_cases.ending_of(dataclasses.replace(result, report=report), began))
     # What lacked a kernel has not done its work, so the test must not go on as if it had.
     return EXIT_FAILED if result.first_rank is not None or result.exit_code == EXIT_FAILED else EXIT_OK
 

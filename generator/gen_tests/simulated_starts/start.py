@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import sys
 
-from gen_tests.base.after_import import once_imported
 from gen_tests.frameworks.registry import adapter_for
-from gen_tests.own_ranks import children
 from gen_tests.protocol import variables
+from gen_tests.simulated_starts import children
 
 
 def begin() -> None:
-    adapter = adapter_for(os.environ.get(variables.FRAMEWORK, ""))
-    if not (simulator := adapter.simulator):
+    if not (simulator := adapter_for(os.environ.get(variables.FRAMEWORK, "")).simulator):
         return
     if request := simulator.request_in(sys.orig_argv):
-        from gen_tests.own_ranks import launcher
+        from gen_tests.simulated_starts import launcher
 
         launcher.stand_in(request)
     children.watch_popen(simulator)
-    once_imported(adapter.package, functools.partial(children.watch_spawn, simulator))
     simulator.begin()
