@@ -62,6 +62,8 @@ SIMULATED_GPUS = private("SIMULATED_GPUS", FOR_A_PARENT, *_BELOW)  # how many th
 ROW_NAMES = private("ROW_NAMES", FOR_A_LAUNCH, *_BELOW)  # of the variables that a simulated test had at its start
 FRAMEWORK = private("FRAMEWORK", FOR_A_LAUNCH, *_BELOW)  # the row's, and so that of a launch() which names none
 FRAMEWORK_SOURCE = private("FRAMEWORK_SOURCE", *_BELOW)  # the top of its own sources, if the test is among them
+# Where every Python takes the framework's Python files from, in its adapter's own form.
+CHECKOUT = private("CHECKOUT", FOR_A_LAUNCH, FOR_A_PARENT, FOR_ANY_PYTHON, *_BELOW)
 # Words such as mpi4py.MPI=mpi: whose adapter hears of which import. To gen_tests_hook.pth it is only a switch.
 PACKAGES = private("PACKAGES", FOR_A_PARENT, FOR_ANY_PYTHON, *_BELOW)
 RANK_VARIABLES = private("RANK_VARIABLES", FOR_A_PARENT, *_BELOW)  # in which other launchers give a rank

@@ -20,10 +20,10 @@ _is_installed = False
 def confine() -> None:
     global _own, _passed_on, _is_installed
     _own = OwnDevices.named_in(os.environ)
-    if not _own:
+    if not _own and variables.CHECKOUT not in os.environ:  # a child that lost this would run the wheel's Python
         return
     _passed_on = {name: value for name, value in os.environ.items() if variables.is_for(name, variables.FOR_ANY_PYTHON)}
-    os.environ.update(_translated(_own, os.environ))
+    os.environ.update(_translated(_own, os.environ) if _own else {})
     if not _is_installed:
         _is_installed = True
         _watch_own_environment()
@@ -44,7 +44,7 @@ def _watch_own_environment() -> None:
     def unsetenv(name: Any, /) -> None:
         if _own and os.fsdecode(name) in _own.variables:
             put(name, _value_for(_own, None))
-        else:
+        elif os.fsdecode(name) not in (variables.CHECKOUT, variables.PACKAGES) or variables.CHECKOUT not in _passed_on:
             unset(name)
 
     os.putenv, os.unsetenv = putenv, unsetenv
@@ -74,7 +74,7 @@ def _with_confined_env(start: Callable[..., Any], position: int) -> Callable[...
 
 
 def _confined(env: Any) -> Any:
-    if not _own or not isinstance(env, Mapping):
+    if not isinstance(env, Mapping):
         return env
     try:
         as_text = {os.fsdecode(name): os.fsdecode(value) for name, value in env.items()}
@@ -82,7 +82,7 @@ def _confined(env: Any) -> Any:
         return env  # for Python to refuse in its own words
     # A launch() gives its ranks devices of their own.
     own = OwnDevices.named_in(as_text) or _own
-    return _passed_on | as_text | _translated(own, as_text)
+    return _passed_on | as_text | (_translated(own, as_text) if own else {})
 
 
 def _translated(own: OwnDevices, env: Mapping[str, str]) -> dict[str, str]:

@@ -20,6 +20,11 @@ def begin() -> None:
         os.register_at_fork(after_in_child=offer_stack)
     if not IS_SUPPORTED:
         return
+    if checkout := os.environ.get(variables.CHECKOUT):
+        from gen_tests.frameworks.registry import BUILT_IN
+
+        for adapter in BUILT_IN:
+            adapter.import_from(checkout)
     for pair in os.environ.get(variables.PACKAGES, "").split():
         _adapt_once_imported(*pair.split("="))
     once_imported("pdb", _redirect_pdb)
@@ -30,7 +35,7 @@ def take_environment() -> None:
     """Called again in a process that has been given another environment, as a warm fork has."""
     current.env_at_start = dict(os.environ)
     offer_stack()
-    if IS_SUPPORTED and variables.DEVICES in os.environ:
+    if IS_SUPPORTED and (variables.DEVICES in os.environ or variables.CHECKOUT in os.environ):
         from gen_tests.rank import confinement
 
         confinement.confine()
