@@ -56,6 +56,11 @@ def mirrors_folder(build: PathLike) -> str:
     return os.path.join(build, ".gen_tests-work")
 
 
+def checkout_cache(build: PathLike) -> str:
+    """The bytecode of a framework's checkout. It is large, and no part of a run's record."""
+    return os.path.join(build, ".gen_tests-checkout")
+
+
 def own_project_folder(build: PathLike) -> str:
     """The CMake project that `gen-tests run` makes for lists that have none."""
     return os.path.join(state_folder(build), "project")

@@ -31,7 +31,7 @@ def run(order: StartRank, streams: list[int], gate: list[int], preloaded: Preloa
         _take_environment(order.env | ({variables.GATE: str(gate[0])} if gate else {}), preloaded.env_at_start)
         _complete_the_import_path(order.env)
         if order.known_pid:
-            _answer_with(order.known_pid)
+            _answer_with(order.known_pid, preloaded.adapter.package)
         # `random` reseeds itself. NumPy 1 has drawn its seed at its import, and ranks must not share that.
         if numpy_random := sys.modules.get("numpy.random"):
             numpy_random.seed()
@@ -63,12 +63,13 @@ def _complete_the_import_path(env: Mapping[str, str]) -> None:
             sys.path.insert(sys.path.index(before) + 1 if before in sys.path else 0, entry)
 
 
-def _answer_with(known_pid: int) -> None:
+def _answer_with(known_pid: int, package: str) -> None:
     """This is not the process that the test started. But tests seed a rank by its pid, and compare by Popen.pid."""
     import sysconfig
 
     getpid, own_pid = os.getpid, os.getpid()
-    libraries = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), IMPORT_ROOT, "<frozen")
+    framework = getattr(sys.modules[package], "__path__", ())  # which may be a checkout
+    libraries = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), *framework, IMPORT_ROOT, "<frozen")
 
     def pid_by_caller() -> int:
         is_test_code = not sys._getframe(1).f_code.co_filename.startswith(libraries)

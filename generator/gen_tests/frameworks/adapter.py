@@ -79,7 +79,17 @@ class Adapter:
         """The folders that tests import from, if they lie in the framework's own sources, whose top is `source`."""
         return []
 
+    def choose_sources(self, job: Job, source: str, cache: str) -> Job:
+        """A row's job, set to take the framework's Python from `source` if it asks for that. Raises InputError.
+
+        `cache` is a folder for what later tests of the build tree can use again.
+        """
+        return job
+
     # In a Python below the test
+
+    def import_from(self, checkout: str) -> None:
+        """Called at the start, with the value that `choose_sources` has given to the variable CHECKOUT."""
 
     def around_module(self, name: str) -> AbstractContextManager[None]:
         """What the framework's own test runner would set up for a row's module."""

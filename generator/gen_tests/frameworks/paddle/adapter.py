@@ -10,11 +10,13 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 
 from gen_tests.frameworks.adapter import Adapter, Seat
-from gen_tests.frameworks.paddle import build, conventions
+from gen_tests.frameworks.paddle import build, conventions, sources
 from gen_tests.frameworks.paddle.simulator import PaddleSimulator
 from gen_tests.frameworks.patching import or_stand_down
+from gen_tests.outcome import Outcome
 from gen_tests.protocol import recorder, variables
 from gen_tests.protocol.job import Job
+from gen_tests.protocol.placement import Refusal
 
 _BACKEND = "PADDLE_DISTRI_BACKEND"
 _LOST_PEER = (
@@ -49,6 +51,12 @@ class PaddleAdapter(Adapter):
 
     def why_ranks_stay_on_cpu(self, env: Mapping[str, str]) -> str:
         return f"{_BACKEND} is gloo" if env.get(_BACKEND) == "gloo" else ""
+
+    def prepare(self, job: Job, program: str) -> Job | Refusal:
+        if job.env.get(sources.SWITCH, "") in ("", "0") or variables.CHECKOUT in job.env:
+            return job
+        cause = f"{sources.SWITCH} is set, but only a row's test can take Paddle's Python from a checkout"
+        return Refusal(Outcome.FAILED, f"{cause}; set it for `gen-tests run` or in the row's envs, or unset it")
 
     def module_variables(self, names: list[str]) -> dict[str, str]:
         return conventions.module_variables(names)
@@ -89,6 +97,18 @@ class PaddleAdapter(Adapter):
 
     def shared_helpers(self, source: str) -> list[str]:
         return conventions.shared_helpers(source)
+
+    def choose_sources(self, job: Job, source: str, cache: str) -> Job:
+        if not source and sources.SWITCH not in job.env:
+            return job
+        from gen_tests.frameworks.paddle.sources import choice
+
+        return choice.choose(job, source, cache)
+
+    def import_from(self, checkout: str) -> None:
+        from gen_tests.frameworks.paddle.sources import finder
+
+        finder.install(checkout)
 
     def around_module(self, name: str) -> AbstractContextManager[None]:
         return conventions.as_under_its_runner(name)

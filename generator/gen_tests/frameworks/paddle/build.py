@@ -1,4 +1,4 @@
-"""Whose devices the installed Paddle can use. Importing it would take over a second, so its files are read."""
+"""Which Paddle is installed, and whose devices it can use. An import takes over a second, so its files are read."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Mapping
 
+from gen_tests.base.frozen import dataclass
 from gen_tests.base.reading import text_or_blank
 from gen_tests.resources.vendors import AMD, NVIDIA, XPU
 
@@ -15,14 +16,39 @@ _VENDOR_BY_VERSION = {"cuda": NVIDIA, "hip": AMD, "xpu": XPU, "xpu_xre": XPU}
 _DEVICE_TYPES = {"cpu": "custom_cpu", "supa": "SUPA"}
 
 
-def vendors(env: Mapping[str, str]) -> list[str] | None:
-    """None without Paddle: the tests then use something else."""
+@dataclass(frozen=True)
+class Installed:
+    folder: str  # that holds the package
+    version_file: str  # its text
+
+    @property
+    def commit(self) -> str:
+        return self._value_of("commit")
+
+    @property
+    def title(self) -> str:
+        is_a_wheel = any(re.fullmatch(r"paddle.*\.dist-info", name) for name in _entries(self.folder))
+        return f"the wheel {self._value_of('full_version')}" if is_a_wheel else f"the build in {self.folder}"
+
+    def _value_of(self, name: str) -> str:
+        found = re.search(rf"^{name} *= *['\"](.*)['\"]", self.version_file, re.MULTILINE)
+        return found[1] if found else ""
+
+
+def installed(env: Mapping[str, str]) -> Installed | None:
     for folder in filter(None, (*env.get("PYTHONPATH", "").split(os.pathsep), *sys.path)):
         if text := text_or_blank(os.path.join(folder, "paddle", "version", "__init__.py")):
-            plugins = env.get("CUSTOM_DEVICE_ROOT", os.path.join(folder, "paddle_custom_device"))
-            # Paddle prefers a plug-in to what it was compiled for.
-            return _device_types(plugins) or _compiled_for(text, folder)
+            return Installed(folder, text)
     return None
+
+
+def vendors(env: Mapping[str, str]) -> list[str] | None:
+    """None without Paddle: the tests then use something else."""
+    if not (paddle := installed(env)):
+        return None
+    plugins = env.get("CUSTOM_DEVICE_ROOT", os.path.join(paddle.folder, "paddle_custom_device"))
+    # Paddle prefers a plug-in to what it was compiled for.
+    return _device_types(plugins) or _compiled_for(paddle.version_file, paddle.folder)
 
 
 def _compiled_for(version_file: str, folder: str) -> list[str]:

@@ -103,7 +103,7 @@ class _Attempt:
             env["TEST_TIMEOUT"] = str(SECONDS_OF_NO_LIMIT)  # a launcher's own limit would not wait for the user
         # With ranks or a launcher, the output waits so that the cause of a failure can come first.
         is_one_story = spec.ranks < 2 and not spec.launcher
-        return Job(
+        job = Job(
             name=spec.name,
             kind=kind,
             words=words,
@@ -123,6 +123,7 @@ class _Attempt:
             prints_live=is_one_story or not self._run or self._run.is_verbose,
             most_output=_MOST_OUTPUT,
         )
+        return row.with_its_sources(job, spec, self._build)
 
     def _place(self, env: dict[str, str]) -> Placement | Refusal:
         if self._spec.nodes > 1:

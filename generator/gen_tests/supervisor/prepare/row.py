@@ -6,10 +6,11 @@ import os
 import re
 from collections.abc import Callable
 
+from gen_tests.buildtree import paths
 from gen_tests.buildtree.manifest import Spec
-from gen_tests.frameworks.registry import adapter_for
+from gen_tests.frameworks.registry import adapter_for, adapters_with
 from gen_tests.protocol import variables
-from gen_tests.protocol.job import JobKind
+from gen_tests.protocol.job import Job, JobKind
 from gen_tests.supervisor.prepare import environment
 
 
@@ -29,6 +30,13 @@ def env_of(spec: Spec) -> dict[str, str]:
     if spec.coverage_file:
         own |= {"WITH_COVERAGE": "ON", "COVERAGE_FILE": spec.coverage_file}
     return environment.for_job(own, spec.ranks, _python_path(spec), variables.FOR_A_ROW)
+
+
+def with_its_sources(job: Job, spec: Spec, build: str) -> Job:
+    """Every adapter is asked, since a row of one framework may import another. Raises InputError."""
+    for adapter in adapters_with(spec.framework):
+        job = adapter.choose_sources(job, spec.paddle_source, paths.checkout_cache(build))
+    return job
 
 
 def command_of(spec: Spec, cwd: str) -> tuple[JobKind, list[str]]:

@@ -1,0 +1,3 @@
+"""Testing the Python files of a Paddle checkout with the compiled part of a wheel. See docs/checkout.md."""
+
+SWITCH = "GEN_TESTS_PADDLE_SOURCES"
