@@ -32,6 +32,7 @@ class Adapter:
     stale_variables: tuple[str, ...] = ()  # left by an enclosing job, they would send our ranks to its rendezvous
     stale_prefixes: tuple[str, ...] = ()
     read_natively: tuple[str, ...] = ()  # the prefixes of variables that its native code reads at the import
+    switches: tuple[str, ...] = ()  # variables of its own that the command to rerun a test has to repeat
     device_queries = ""  # a pattern for the names of its functions that ask about the machine or the build
     launcher_margin = 0  # its own .sh launchers kill their test this many seconds before TEST_TIMEOUT
     why_alone = ""  # the cause and the remedy, if ranks that were started for it are each a world of one

@@ -32,6 +32,7 @@ class PaddleAdapter(Adapter):
     package = "paddle"
     rank_variable = "PADDLE_TRAINER_ID"
     read_natively = ("FLAGS_", "GLOG_")
+    switches = (sources.SWITCH,)
     device_queries = (
         r"is_compiled_with_\w+|\w*device_count|get_device(_capability|_name|_properties)?|get_(all|available)_\w*device\w*"
         r"|is_b?float16_supported|(get_)?(cuda|cudnn|nccl|xpu_device)_version|version\.(cuda|cudnn|nccl)|supports_bfloat16"

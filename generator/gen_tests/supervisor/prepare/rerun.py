@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 
+from gen_tests.frameworks.registry import BUILT_IN
 from gen_tests.protocol import variables
 
 # A failure may well not come back without these.
@@ -13,6 +14,7 @@ _SETTINGS = ("GEN_TESTS_DEVICE", "GEN_TESTS_CHECK_CALLS", "GEN_TESTS_CPU_PATCHES
 
 def command(build: str, test_id: str) -> str:
     """For a POSIX shell."""
-    settings = [f"{name}={shlex.quote(os.environ[name])}" for name in _SETTINGS if os.environ.get(name)]
+    names = [*_SETTINGS, *(name for adapter in BUILT_IN for name in adapter.switches)]
+    settings = [f"{name}={shlex.quote(os.environ[name])}" for name in names if os.environ.get(name)]
     place = [] if variables.BUILD_IS_DEFAULT in os.environ else ["--build", build]
     return " ".join([*settings, shlex.join(["gen-tests", "run", test_id, *place])])
