@@ -1,12 +1,14 @@
 import dataclasses
+import functools
 import re
+import sys
 
 import pytest
 
 from gen_tests.adopt import convert, tree
 from gen_tests.cli.main import main
 from gen_tests.testlist import read_list
-from support import HEADER, PASSES, WITH_HOST_MACROS, snapshot, write
+from support import HEADER, PASSES, WITH_HOST_MACROS, run, snapshot, write
 
 LIST = HEADER + (
     "test_same, linux ,gpu;rocm,120,DIST,test_runner.py,2,,B=2;PYTHONPATH=..,\n"
@@ -123,7 +125,23 @@ def test_it_accounts_for_what_it_did(adopted):
     assert "disabled: test_gone: test_gone.py does not exist" in adopted.output
     assert "TEST_TIMEOUT now follows the timeout: test_new" in adopted.output
     assert re.search(r'no configuration made .* STREQUAL "Ampere"\) true, on line 11', adopted.output)
-    assert "proven: the same 6 runnable tests, under 8 configurations" in adopted.output
+    assert "compared: 6 runnable tests, under 8 configurations" in adopted.output
+
+
+def test_it_shows_progress_and_ends_with_one_verdict(adopted):
+    first, *_, verdict = adopted.output.splitlines()
+    assert first == "gen_tests: configuring the old CMake of suite (1 of 1)"
+    assert verdict.startswith("proven in part: the same 6 runnable tests") and "--config" in verdict
+    assert adopted.output.count("proven") == 1
+
+
+def test_run_names_adopt_in_place_of_each_mistake(project):
+    drifted(project)
+    run_here = functools.partial(run, sys.executable, "-m", "gen_tests", cwd=project.suite)
+    output = run_here("run", "--build", project.build, "--", "-N", status=2)
+    assert output.count("error") == 1 and "run `gen-tests adopt .`" in output and "old.sh" in output
+    run_here("adopt", ".")
+    assert "test_loop" in run_here("run", "--build", project.build, "--", "-N")
 
 
 def test_a_second_run_changes_nothing(adopted):
@@ -198,7 +216,7 @@ def test_a_conversion_that_loses_a_test_writes_nothing(project, monkeypatch, cap
 def test_cmake_written_by_hand(project, cmake, rows):
     output = with_files(project, cmake).gen_tests("adopt", "suite")
     assert [row.name for row in read_list(project.suite / "testslist.csv").rows] == rows
-    assert "not proven" not in output and "the same 0 runnable" not in output
+    assert "\nproven: the same" in output and "the same 0 runnable" not in output
     project.gen_tests("--check")
 
 

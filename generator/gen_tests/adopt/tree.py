@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from gen_tests.adopt.comparison import Baseline, Comparison
 from gen_tests.adopt.convert import Conversion, convert
 from gen_tests.adopt.proof import Variables
-from gen_tests.base.errors import Diagnostic, InputError
+from gen_tests.base.errors import Diagnostic, InputError, display_path
 from gen_tests.generate import plan, seal
 from gen_tests.generate.tree import CMAKE_NAME, HANDWRITTEN_NAME, adds_list, read_cmake, source_folders
 from gen_tests.keywords import MACROS
@@ -49,7 +49,7 @@ class Adoption:
         return not any(folder.comparison.differences for folder in self.folders)
 
 
-def adopt(root: Path, more_configurations: Mapping[str, Variables]) -> Adoption:
+def adopt(root: Path, more_configurations: Mapping[str, Variables], progress: Callable[[str], object]) -> Adoption:
     """Writes nothing. Raises InputError for mistakes that the CMake does not settle."""
     if not root.is_dir():
         raise InputError(
@@ -64,11 +64,15 @@ def adopt(root: Path, more_configurations: Mapping[str, Variables]) -> Adoption:
         elif LIST_NAME in names:
             settled.append(path / LIST_NAME)
     first_list = {} if folders or settled else {root / LIST_NAME: _first_list(root)}
-    baselines = [Baseline(each.path, each.cmake, each.included, more_configurations) for each in folders]
+    baselines = []
+    for number, folder in enumerate(folders, 1):
+        progress(f"configuring the old CMake of {display_path(folder.path)} ({number} of {len(folders)})")
+        baselines.append(Baseline(folder.path, folder.cmake, folder.included, more_configurations))
     # A test that comes out differently as a row gets another round, as the CMake that it was.
     for _ in range(_MOST_ROUNDS):
         files = _files(folders, settled, first_list)
-        for folder, baseline in zip(folders, baselines, strict=True):
+        for number, (folder, baseline) in enumerate(zip(folders, baselines, strict=True), 1):
+            progress(f"configuring the new CMake of {display_path(folder.path)} ({number} of {len(folders)})")
             new = files.get(folder.path / CMAKE_NAME, b"").decode(errors="surrogateescape")
             folder.comparison = baseline.compare(new, folder.handwritten, folder.conversion.changes.not_runnable)
         if all(folder.comparison.differences.keys() - {""} <= folder.keep for folder in folders):
@@ -79,12 +83,22 @@ def adopt(root: Path, more_configurations: Mapping[str, Variables]) -> Adoption:
     return Adoption(folders, changed)
 
 
+def awaits_adoption(folder: Path) -> bool:
+    """Whether its tests are registered by CMake that is not ours, which its list may be behind."""
+    cmake = read_cmake(folder / CMAKE_NAME) or ""
+    return _calls_the_macros(cmake) and not seal.read_seal(cmake) and not adds_list(cmake)
+
+
+def _calls_the_macros(cmake: str) -> bool:
+    return re.search(rf"(?im)^\s*({'|'.join(MACROS)})\s*\(", cmake) is not None
+
+
 def _holds_handwork(folder: Path, cmake: str, has_list: bool) -> bool:
     if not cmake.strip() or adds_list(cmake):
         return False
     if written := seal.read_seal(cmake):
         return written[0] <= seal.FORMAT and (written[1] != seal.fingerprint(cmake) or not has_list)
-    if not has_list and not re.search(rf"(?im)^\s*({'|'.join(MACROS)})\s*\(", cmake):
+    if not has_list and not _calls_the_macros(cmake):
         return False
     if re.search(r"(?im)^\s*project\s*\(", cmake):
         fix = "move the tests to a folder of their own, or use gen_tests_add()"

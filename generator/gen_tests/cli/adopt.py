@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
             return EXIT_FAILED
         for path in journal.finish(unfinished):
             print(f"modified/new: {path} (from an earlier adopt that was cut short)")
-    adoption = adopt(arguments.folder, more)
+    adoption = adopt(arguments.folder, more, lambda step: print(f"gen_tests: {step}", file=sys.stderr))
     if not adoption.is_proven:
         for folder in adoption.folders:
             for test, differences in folder.comparison.differences.items():
@@ -50,12 +50,24 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.check:
         for path, data in adoption.files.items():
             print(_preview(path, data))
-        return EXIT_FAILED if adoption.files else EXIT_OK
-    journal.write_all(arguments.folder, adoption.files)
-    print(
-        "\n".join(f"modified/new: {path}" for path in adoption.files) or "nothing to adopt: the lists and CMake agree"
+    else:
+        journal.write_all(arguments.folder, adoption.files)
+        written = [f"modified/new: {path}" for path in adoption.files]
+        print("\n".join(written) or "nothing to adopt: the lists and CMake agree")
+    if adoption.folders:
+        print(_verdict(adoption.folders, arguments.check))
+    return EXIT_FAILED if arguments.check and adoption.files else EXIT_OK
+
+
+def _verdict(folders: list[Folder], is_a_preview: bool) -> str:
+    same = f"the same {sum(len(folder.comparison.tests) for folder in folders)} runnable tests"
+    if not any(folder.comparison.unproven for folder in folders):
+        return f"proven: {same}, under every configuration"
+    again = "run adopt with" if is_a_preview else "restore the old files, and run adopt again with"
+    return (
+        f'proven in part: {same}, except for what is "not compared" above. '
+        f"To compare that too, {again} its variables, as in --config 'LINUX;WITH_GPU;CUDA_ARCH_NAME=Ampere'"
     )
-    return EXIT_OK
 
 
 def _account(folder: Folder) -> Iterator[str]:
@@ -72,10 +84,10 @@ def _account(folder: Folder) -> Iterator[str]:
         "subfolder not added by the list": folder.conversion.left_out,
         "port moved": [f"{name}: from {move}" for name, move in comparison.moved_ports.items()],
         "TEST_TIMEOUT now follows the timeout": [", ".join(sorted(comparison.told_their_timeout))],
-        "not proven": comparison.unproven,
+        "not compared": comparison.unproven,
     }
     yield from (f"  {title}: {line}" for title, lines in details.items() for line in lines if line)
-    yield f"  proven: the same {len(comparison.tests)} runnable tests, under {comparison.configurations} configurations"
+    yield f"  compared: {len(comparison.tests)} runnable tests, under {comparison.configurations} configurations"
 
 
 def _preview(path: Path, data: bytes) -> str:

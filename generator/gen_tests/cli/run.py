@@ -16,6 +16,7 @@ from gen_tests.cli.paths import lists_under
 from gen_tests.debugger import console
 from gen_tests.drive import configure, ctest, names, project
 from gen_tests.drive.names import Registered
+from gen_tests.outcome import Outcome
 from gen_tests.protocol import variables
 from gen_tests.rank.cases.selection import BadSelection, Selection
 from gen_tests.schedule.invocation import Invocation
@@ -136,6 +137,11 @@ def _summarise(build: Path, status_of_ctest: int) -> int:
         print(f"gen_tests: error: ctest ended with status {status_of_ctest}; see above", file=sys.stderr)
         return EXIT_FAILED
     say(f"\n{summary(report)}")
+    passed = [test.last.notes for test in report.tests if test.status == Outcome.PASSED and test.last.folder]
+    # Of several tests, those that pass show no closing line.
+    shared = [note for notes in passed[:1] for note in notes if all(note in each for each in passed)]
+    if shared and len(report.tests) > 1:
+        say(f"\nIn each test that passed: {'; '.join(shared)}")
     return EXIT_OK if report.is_green else EXIT_FAILED
 
 

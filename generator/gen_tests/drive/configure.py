@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -24,6 +25,7 @@ from gen_tests.schedule.listing import bracket, find_tool
 _CHECK_TARGETS = {"Ninja": "build.ninja", "Unix Makefiles": "cmake_check_build_system"}
 _LIST_SUMMARY = r"-- (.*): (\d+ registered, \d+ [a-z ]+, \d+ disabled)"
 _WITHOUT_CMAKE = r"The source directory\n\n +(.+)\n\n +does not contain a CMakeLists"
+_ABOUT_A_LIST = r"(?m)^ +(\S.*\.csv(?::\d+)?: (?:error|warning): .*)"
 
 Say = Callable[[str], object]
 
@@ -32,6 +34,7 @@ class _CMakeError(InputError):
     def __init__(self, build: Path, done: subprocess.CompletedProcess[str]) -> None:
         super().__init__(f"CMake could not configure {display_path(build)}:\n{_cause(done)}")
         self.folders_without_cmake = [Path(each) for each in re.findall(_WITHOUT_CMAKE, done.stderr)]
+        self.mistakes_in_lists = [line for line in re.findall(_ABOUT_A_LIST, done.stderr) if ": error: " in line]
 
 
 def bring_up_to_date(project: Project, lists: Sequence[Path], definitions: Sequence[str], say: Say) -> None:
@@ -56,6 +59,7 @@ def bring_up_to_date(project: Project, lists: Sequence[Path], definitions: Seque
         try:
             _cmake(project, arguments, say)
         except _CMakeError as error:
+            _refuse_if_not_adopted(error.mistakes_in_lists, project.source)
             if not generated.begin(error.folders_without_cmake, say):
                 raise
             _cmake(project, arguments, say)
@@ -67,6 +71,20 @@ def build_programs(project: Project, targets: Sequence[str]) -> None:
     command = [find_tool("cmake"), "--build", str(project.build), "--parallel", str(os.cpu_count() or 1), *wanted]
     if subprocess.run(command, stdin=subprocess.DEVNULL).returncode:
         raise InputError(Diagnostic(project.build, None, "the build failed, so no test was run"))
+
+
+def _refuse_if_not_adopted(mistakes: Sequence[str], source: Path) -> None:
+    """Such a list is often behind its CMake. Mending it row by row would be the wrong advice."""
+    from gen_tests.adopt.tree import awaits_adoption
+
+    folders = {(source / line.partition(".csv:")[0]).parent for line in mistakes}
+    if folders and all(map(awaits_adoption, folders)):
+        top = shlex.quote(os.path.relpath(os.path.commonpath(list(folders))))
+        raise InputError(
+            f"these lists have not been adopted; run `gen-tests adopt {top}`, and then this command again\n"
+            f"  it makes them say what their CMake does. The first mistake of {len(mistakes)} is "
+            + display_path(mistakes[0]).replace(": error: ", ": ", 1).partition("; ")[0]
+        )
 
 
 def _write_project(folder: Path, lists: Sequence[Path]) -> bool:
@@ -133,7 +151,7 @@ def _cmake(project: Project, arguments: list[str], say: Say) -> None:
 
 def _cause(done: subprocess.CompletedProcess[str]) -> str:
     """Our own messages about a list say it all, without CMake's call stack around them."""
-    about_lists = re.findall(r"(?m)^ +(\S.*\.csv(?::\d+)?: (?:error|warning): .*)", done.stderr)
+    about_lists = re.findall(_ABOUT_A_LIST, done.stderr)
     if about_lists and done.stderr.count("CMake Error") <= sum(": error: " in line for line in about_lists):
         return "\n".join(map(display_path, about_lists))
     return (done.stderr or done.stdout).rstrip()

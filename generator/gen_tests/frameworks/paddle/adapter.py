@@ -19,6 +19,7 @@ from gen_tests.protocol.job import Job
 from gen_tests.protocol.placement import Refusal
 
 _BACKEND = "PADDLE_DISTRI_BACKEND"
+_PATCHED = "Paddle patched"
 _LOST_PEER = (
     r"Connection closed by peer|gloo/transport/|TCP (receive|send) error"
     r"|Socket (unexpectedly )?closed|remote process exited|ncclRemoteError"
@@ -125,8 +126,10 @@ class PaddleAdapter(Adapter):
         if is_simulated or is_rank:
             rendezvous.install()
         if is_simulated:
+            recorder.note(_PATCHED)
             simulated.install(recorder.note)
         elif is_rank and cpu.is_wanted():
+            recorder.note(_PATCHED)
             cpu.apply(recorder.note)
         with or_stand_down("the check of Paddle's calls"):
             recording.install()  # last, so that it sees the user's call and not how a patch carries it out

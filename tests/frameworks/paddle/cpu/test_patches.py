@@ -25,7 +25,7 @@ def test_primitives_agree_with_numpy(script, ranks):
 @pytest.mark.parametrize("how", ["auto_cast", "decorate", "scaler", "turned off"])
 def test_asking_for_amp_is_noted(how):
     notes = launch(RANKS / "amp.py", args=[how], env=ON_CPU, timeout=60).notes
-    assert notes == ([] if how == "turned off" else ["AMP had no effect"])
+    assert notes == ["Paddle patched", *([] if how == "turned off" else ["AMP had no effect"])]
 
 
 @pytest.mark.parametrize(("receiver", "is_noted"), [("float64", False), ("float16", True)])

@@ -72,7 +72,7 @@ def _try_the_import(job: Job, folders: Folders, wheel: Installed) -> None:
     raise InputError(
         f"the checkout's Python ({_version_of(os.path.dirname(folders.checkout))}) does not fit the compiled part of "
         f"{wheel.title} (commit {wheel.commit[:10] or 'unknown'}): {error}. Unless your own change causes this, "
-        "rebase it on that commit, or install a wheel that was built from your base"
+        "rebase it on that commit, or install a wheel that was built from your base, with its requirements"
     )
 
 
