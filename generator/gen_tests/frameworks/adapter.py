@@ -32,6 +32,7 @@ class Adapter:
     stale_variables: tuple[str, ...] = ()  # left by an enclosing job, they would send our ranks to its rendezvous
     stale_prefixes: tuple[str, ...] = ()
     read_natively: tuple[str, ...] = ()  # the prefixes of variables that its native code reads at the import
+    switches: tuple[str, ...] = ()  # variables of its own that the command to rerun a test has to repeat
     device_queries = ""  # a pattern for the names of its functions that ask about the machine or the build
     launcher_margin = 0  # its own .sh launchers kill their test this many seconds before TEST_TIMEOUT
     why_alone = ""  # the cause and the remedy, if ranks that were started for it are each a world of one
@@ -79,7 +80,17 @@ class Adapter:
         """The folders that tests import from, if they lie in the framework's own sources, whose top is `source`."""
         return []
 
+    def choose_sources(self, job: Job, source: str, cache: str) -> Job:
+        """A row's job, set to take the framework's Python from `source` if it asks for that. Raises InputError.
+
+        `cache` is a folder for what later tests of the build tree can use again.
+        """
+        return job
+
     # In a Python below the test
+
+    def import_from(self, checkout: str) -> None:
+        """Called at the start, with the value that `choose_sources` has given to the variable CHECKOUT."""
 
     def around_module(self, name: str) -> AbstractContextManager[None]:
         """What the framework's own test runner would set up for a row's module."""
