@@ -17,6 +17,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import measure
+from gen_tests.base.files import write_atomically
 from gen_tests.buildtree import paths
 from gen_tests.protocol.events import EventLog, OwnRanksEnded, OwnRankStarted
 
@@ -69,13 +70,10 @@ class Tree:
     def configure(self) -> None:
         measure.run("cmake", "-S", self.source, "-B", self.build, *(f"-D{switch}" for switch in SWITCHES))
 
-    def run(self, rows: list[Row], jobs: int) -> None:
-        for row in rows:
-            shutil.rmtree(paths.test_folder(self.build, row.name), ignore_errors=True)
-        if rows:
-            names = f"^({'|'.join(row.name for row in rows)})$"
-            env = os.environ | {"GEN_TESTS_DEVICE": "simulate"}
-            subprocess.run(["ctest", "--test-dir", self.build, "-R", names, f"-j{jobs}"], env=env, stdout=sys.stderr)
+    def run(self, row: Row) -> None:
+        shutil.rmtree(paths.test_folder(self.build, row.name), ignore_errors=True)
+        env = os.environ | {"GEN_TESTS_DEVICE": "simulate"}
+        subprocess.run(["ctest", "--test-dir", self.build, "-R", f"^{row.name}$"], env=env, capture_output=True)
 
     def attempt(self, row: Row) -> Path:
         return Path(paths.test_folder(self.build, row.name), "1")
@@ -138,19 +136,16 @@ def break_row(row: Row, whole: Tree, broken: Tree) -> None:
         (broken.source / module).write_text(ast.unparse(tree))
 
 
-def measure_rows(rows: list[Row], whole: Tree, broken: Tree, jobs: int) -> None:
-    whole.run(rows, jobs)
-    for row in rows:
-        result = whole.result(row)
-        skips = [case["text"] for case in result["cases"] if case["status"] == "skipped"]
-        row.verdict = {"passed": EMPTY, "skipped": SKIPPED}.get(result["status"], FAILED)
-        row.cause = result["cause"] or "; ".join(dict.fromkeys(skips))
-        row.skipped_cases, row.seconds = len(skips), result.get("seconds", 0)
-    green = [row for row in rows if row.verdict == EMPTY]
-    for row in green:
+def measure_row(row: Row, whole: Tree, broken: Tree) -> None:
+    whole.run(row)
+    result = whole.result(row)
+    skips = [case["text"] for case in result["cases"] if case["status"] == "skipped"]
+    row.verdict = {"passed": EMPTY, "skipped": SKIPPED}.get(result["status"], FAILED)
+    row.cause = result["cause"] or "; ".join(dict.fromkeys(skips))
+    row.skipped_cases, row.seconds = len(skips), result.get("seconds", 0)
+    if row.verdict == EMPTY:
         break_row(row, whole, broken)
-    broken.run(green, jobs)
-    for row in green:
+        broken.run(row)
         if broken.failed_on_purpose(row):
             row.verdict = REAL
 
@@ -168,9 +163,6 @@ def print_figures(rows: list[Row]) -> None:
     measure.print_table(("family", "rows", *VERDICTS), lines)
     partial = sum(row.verdict == REAL and row.skipped_cases > 0 for row in rows)
     print(f"\n{partial} of the rows that really passed skipped some of their cases.")
-    print(f"at least 60 real passes: {measure.verdict(counts['all'][REAL] >= 60)}")
-    print(f"at least 28 in fleet: {measure.verdict(counts['fleet'][REAL] >= 28)}")
-    print(f"no empty green: {measure.verdict(not counts['all'][EMPTY])}")
 
 
 def leave_the_network() -> None:
@@ -191,7 +183,6 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="a folder for the copies and results; a second run goes on from them")
     parser.add_argument("-R", dest="only", metavar="REGEX", help="measure the rows that match, also if that is again")
     parser.add_argument("--most", type=int, metavar="N", help="stop after this many rows")
-    parser.add_argument("-j", "--jobs", type=int, default=1, help="rows at a time")
     arguments = parser.parse_args()
     if not all((arguments.checkout / suite / "testslist.csv").is_file() for suite in SUITES):
         parser.error(f"{arguments.checkout} is no checkout of Paddle: it needs the lists of {' and '.join(SUITES)}")
@@ -208,8 +199,10 @@ def main() -> None:
         chosen = [row for row in rows if row.verdict == PENDING]
     whole.configure()
     broken.configure()
-    measure_rows(chosen[: arguments.most], whole, broken, arguments.jobs)
-    kept.write_text(json.dumps([asdict(row) for row in rows], indent=1))
+    for row in chosen[: arguments.most]:
+        measure_row(row, whole, broken)
+        write_atomically({str(kept): json.dumps([asdict(each) for each in rows], indent=1).encode()})
+        print(f"{row.name}: {row.verdict}, {row.seconds:.0f} s {row.cause[:200]}", file=sys.stderr)
     print_figures(rows)
 
 

@@ -1,20 +1,26 @@
-"""Whether rows run the same cases as plain pytest, with the same outcomes, on a project that is not ours.
+"""Whether rows run the same cases as plain pytest, with the same outcomes and as fast, on a project that is not ours.
 
-    python benchmarks/same_as_pytest.py CHECKOUT [FOLDER]
+    python benchmarks/same_as_pytest.py CHECKOUT [FOLDER] [--holding REGEX] [--framework torch]
 
 Each test_*.py in CHECKOUT/FOLDER (default: tests) becomes a row, in a copy of the checkout. pytest is run as a row is:
-on one module at a time, in the module's folder. The project and what its tests need must be importable.
+on one module at a time, in the module's folder. The two take turns to go first. The project and what its tests need
+must be importable.
 """
 
 import argparse
 import collections
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+from typing import NamedTuple
+
+import measure
 
 # A plugin for the plain run. A case's worst report is its outcome, and an expected failure is a pass.
 RECORDER = """
@@ -32,62 +38,91 @@ def pytest_unconfigure():
     with open(os.environ["OUTCOMES"], "w") as file:
         json.dump(outcomes, file)
 """
+PROJECT = """cmake_minimum_required(VERSION 3.25)
+project(peer NONE)
+find_package(GenTests REQUIRED)
+gen_tests_add("{folder}/testslist.csv")
+"""
 
 
-def plain_outcomes(project, modules, scratch):
-    (scratch / "plugins").mkdir()
-    (scratch / "plugins" / "outcome_recorder.py").write_text(RECORDER)
-    path = os.pathsep.join(filter(None, [str(scratch / "plugins"), os.environ.get("PYTHONPATH")]))
-    env = os.environ | {"PYTHONPATH": path, "OUTCOMES": str(scratch / "outcomes.json")}
-    by_nodeid = {}
-    for module in modules:
-        command = [sys.executable, "-m", "pytest", "-p", "outcome_recorder", module.name]
-        subprocess.run(command, cwd=module.parent, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-        by_nodeid |= json.loads((scratch / "outcomes.json").read_text())
+class Run(NamedTuple):
+    outcomes: dict[str, str]
+    seconds: float
+    remarks: dict[str, str]  # by case
+
+
+def seconds_of(*command, **options):
+    started = time.perf_counter()
+    subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
+    return time.perf_counter() - started
+
+
+def under_pytest(module, scratch):
+    (scratch / "outcome_recorder.py").write_text(RECORDER)
+    (recorded := scratch / "outcomes.json").write_text("{}")
+    path = os.pathsep.join(filter(None, [str(scratch), os.environ.get("PYTHONPATH")]))
+    env = os.environ | {"PYTHONPATH": path, "OUTCOMES": str(recorded)}
+    seconds = seconds_of(
+        sys.executable, "-m", "pytest", "-p", "outcome_recorder", module.name, cwd=module.parent, env=env
+    )
     outcomes = {}
-    for nodeid, outcome in by_nodeid.items():
+    for nodeid, outcome in json.loads(recorded.read_text()).items():
         name, bracket, parameters = nodeid.partition("[")
         file, *inside = name.split("::")
         outcomes[".".join([Path(file).stem, *inside]) + bracket + parameters] = outcome
-    return outcomes
+    return Run(outcomes, seconds, {})
 
 
-def our_cases(project, modules, scratch):
-    lines = ["cmake_minimum_required(VERSION 3.25)", "project(peer NONE)", "find_package(GenTests REQUIRED)"]
-    for folder in sorted({module.parent for module in modules}):
-        rows = "".join(f"{module.stem},900\n" for module in modules if module.parent == folder)
-        (folder / "testslist.csv").write_text(f"name,timeout\n{rows}")
-        lines.append(f'gen_tests_add("{folder}/testslist.csv")')
-    (project / "CMakeLists.txt").write_text("\n".join(lines))
-    build = scratch / "build"
-    subprocess.run(["cmake", "-S", project, "-B", build], check=True, stdout=subprocess.DEVNULL)
-    subprocess.run(["ctest", "--test-dir", build], capture_output=True)
-    results = [json.loads(path.read_text()) for path in build.glob("GenTests/tests/*/*/result.json")]
-    for result in results:
-        if result["status"] not in ("passed", "skipped"):
-            print(f"row {result['name']} {result['status']}: {result['cause']}")
-    return {case["id"]: case for result in results for case in result["cases"]}
+def as_a_row(module, project, build, framework):
+    (module.parent / "testslist.csv").write_text(f"name,timeout,framework\n{module.stem},900,{framework}\n")
+    (project / "CMakeLists.txt").write_text(PROJECT.format(folder=module.parent))
+    measure.run("cmake", "-S", project, "-B", build)
+    seconds = seconds_of("ctest", "--test-dir", build)
+    newest = max(build.glob(f"GenTests/tests/{module.stem}/*/result.json"), key=os.path.getmtime)
+    result = json.loads(newest.read_text())
+    if result["status"] not in ("passed", "skipped"):
+        print(f"row {result['name']} {result['status']}: {result['cause'][:300]}")
+    cases = result["cases"]
+    return Run({case["id"]: case["status"] for case in cases}, seconds, {case["id"]: case["text"] for case in cases})
+
+
+def print_differences(plain, ours):
+    """Returns how many there are."""
+    names = sorted(plain.outcomes.keys() | ours.outcomes.keys())
+    different = [name for name in names if plain.outcomes.get(name) != ours.outcomes.get(name)]
+    for name in different:
+        theirs, own = plain.outcomes.get(name, "absent"), ours.outcomes.get(name, "absent")
+        print(f"{name}: pytest {theirs}, ours {own} {ours.remarks.get(name, '')[-300:]}")
+    return len(different)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("checkout", type=Path)
     parser.add_argument("folder", nargs="?", default="tests")
+    parser.add_argument("--holding", metavar="REGEX", default="", help="only the modules whose path or text matches")
+    parser.add_argument("--framework", default="", help="the rows' cell of that name")
     arguments = parser.parse_args()
+    counts, different, plain_seconds, our_seconds = collections.Counter(), 0, 0, 0
     with tempfile.TemporaryDirectory() as temporary:
-        scratch = Path(temporary)
-        project = shutil.copytree(arguments.checkout, scratch / "project", ignore=shutil.ignore_patterns(".git"))
+        scratch, build = Path(temporary, "plain"), Path(temporary, "build")
+        scratch.mkdir()
+        project = shutil.copytree(arguments.checkout, Path(temporary, "project"), ignore=shutil.ignore_patterns(".git"))
         modules = sorted((project / arguments.folder).rglob("test_*.py"))
-        ours, plain = our_cases(project, modules, scratch), plain_outcomes(project, modules, scratch)
-    different = 0
-    for name in sorted(ours.keys() | plain.keys()):
-        case = ours.get(name, {"status": "absent", "text": ""})
-        if case["status"] != plain.get(name):
-            different += 1
-            print(f"{name}: pytest {plain.get(name, 'absent')}, ours {case['status']} {case['text'][-300:]}")
-    print(f"{len(modules)} modules; pytest: {len(plain)} cases, {dict(collections.Counter(plain.values()))}")
-    print(f"ours: {len(ours)} cases, of which {different} differ")
-    return 1 if different or not plain else 0
+        modules = [each for each in modules if re.search(arguments.holding, f"{each}\n{each.read_text()}")]
+        for number, module in enumerate(modules):
+            first = under_pytest(module, scratch) if number % 2 else None
+            ours = as_a_row(module, project, build, arguments.framework)
+            plain = first or under_pytest(module, scratch)
+            print(f"{module.relative_to(project)}: pytest {plain.seconds:.1f} s, ours {ours.seconds:.1f} s", flush=True)
+            different += print_differences(plain, ours)
+            counts.update(plain.outcomes.values())
+            plain_seconds, our_seconds = plain_seconds + plain.seconds, our_seconds + ours.seconds
+    if not counts:
+        sys.exit("pytest found no case")
+    print(f"{len(modules)} modules; pytest: {counts.total()} cases, {dict(counts)}; {different} of ours differ")
+    print(f"pytest {plain_seconds:.0f} s, ours {our_seconds:.0f} s: {our_seconds / plain_seconds:.2f} times as long")
+    return 1 if different else 0
 
 
 if __name__ == "__main__":

@@ -46,6 +46,9 @@ def judge_simulated(job: Job, evidence: Evidence, adapter: Adapter) -> Result:
         lack = next(iter(fatal + [each for each in lacks if each.case in stuck]), None)
         ended_at = {each.rank: each.time for each in fatal}
         real = [each for each in found if each not in lost and each.time < ended_at.get(each.rank, math.inf)]
+    if real:  # the cause is among those, and not the exit of a rank that a lack has ended
+        exits = [each for each in evidence.exits if all(each.rank != met.rank for met in fatal)]
+        evidence = dataclasses.replace(evidence, exits=exits)
     result = judge.judge(job, evidence, adapter.is_lost_peer)
     if not lack or real or (evidence.calls and evidence.calls.disagreement):
         return result

@@ -22,15 +22,16 @@ def refusing(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @functools.cache
-def guard_calls(gloo: type) -> None:
+def guard_calls() -> None:
     """Not before the first shutdown, so that other tests do not pay for it."""
+    gloo = paddle.base.core.ProcessGroupGloo
     for name in dir(gloo):
         if name.startswith(_COMMUNICATING):
             setattr(gloo, name, refusing(getattr(gloo, name)))
 
 
 def shutdown(group: Any) -> None:
-    guard_calls(type(group))
+    guard_calls()
     _shut_down.add(group)
 
 
