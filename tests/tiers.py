@@ -12,6 +12,7 @@ THOROUGH = (
     "drive",
     "forkserver/test_pool.py",
     "frameworks",
+    "own_ranks",
     "parity/test_suite.py",
     "pytest_plugin",
     "report/test_agreement.py",

@@ -4,11 +4,13 @@ import pytest
 
 from gen_tests.frameworks.registry import adapter_for
 from gen_tests.outcome import Outcome
+from gen_tests.protocol import variables
 from gen_tests.protocol.events import CaseEnded, CaseOutcome, CaseStarted, OwnRanksEnded, Recorded
 from gen_tests.protocol.job import Job, JobKind
 from gen_tests.protocol.messages import Exited
+from gen_tests.protocol.placement import Placement
+from gen_tests.supervisor import verdict
 from gen_tests.supervisor.evidence import Evidence
-from gen_tests.supervisor.lacks import judge_simulated
 
 LACK = "RuntimeError: Unimplemented cpu kernel for all_to_all."
 WRONG = "AssertionError: 1 != 2"
@@ -17,8 +19,10 @@ PASSED, FAILED, SKIPPED = Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED
 
 def judged(*events, status=1):
     recorded = [Recorded(0, 1, time, event) for time, event in enumerate(events)]
-    job = Job(name="row", kind=JobKind.LAUNCHER, words=["bash"])
-    return judge_simulated(job, Evidence(recorded=recorded, exits=[Exited(0, status, 99)]), adapter_for("paddle"))
+    job = Job(
+        name="row", kind=JobKind.LAUNCHER, words=["bash"], placement=Placement(env={variables.SIMULATED_GPUS: "2"})
+    )
+    return verdict.reach(job, Evidence(recorded=recorded, exits=[Exited(0, status, 99)]), adapter_for("paddle"))
 
 
 def case(name, outcome, text=""):

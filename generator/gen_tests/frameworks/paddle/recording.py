@@ -18,7 +18,7 @@ from weakref import WeakKeyDictionary
 
 from gen_tests.calls.entries import RECV, SEND, Signature
 from gen_tests.calls.recorder import Group, Pending, Recorder
-from gen_tests.frameworks.paddle.rendezvous import store_port
+from gen_tests.frameworks.paddle.store import store_port
 from gen_tests.frameworks.patching import require
 from gen_tests.frameworks.recording import recorder_for
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from gen_tests.frameworks import listening
 from gen_tests.frameworks.paddle import cpu
+from gen_tests.frameworks.paddle.store import store_port
 from gen_tests.own_ranks import member
 from gen_tests.protocol import variables
 
@@ -38,12 +39,6 @@ def report_the_world(is_lost_peer: Callable[[str], bool]) -> None:
         return open_store()
 
     core.create_or_get_global_tcp_store = join_and_open
-
-
-def store_port() -> str:
-    """The store is on rank 0's host, by whichever name each rank knows that."""
-    address = os.environ.get("PADDLE_MASTER") or os.environ.get("PADDLE_TRAINER_ENDPOINTS", "")
-    return address.split(",")[0].rpartition(":")[2]
 
 
 def _meet(open_store: Callable[[], Any]) -> Any:

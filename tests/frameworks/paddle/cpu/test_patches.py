@@ -30,6 +30,10 @@ def test_without_a_compiler_a_mesh_of_some_ranks_is_refused(compiler, why):
         launch(RANKS / "outside_a_mesh.py", env=ON_CPU | {"CXX": compiler}, timeout=60)
 
 
+def test_a_group_can_be_formed_after_rank_0_has_finished():
+    assert launch(RANKS / "late_group.py", 3, env=ON_CPU, timeout=60).ran == 1
+
+
 def test_stock_paddle_crashes_outside_a_mesh():
     with pytest.raises(AssertionError, match="SIGSEGV"):
         launch(RANKS / "outside_a_mesh.py", env=STOCK, timeout=60)

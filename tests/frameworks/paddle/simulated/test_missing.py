@@ -12,6 +12,7 @@ from gen_tests.frameworks.simulator import LauncherRequest
         ("Unimplemented cpu kernel for all_to_all.", "the kernel all_to_all"),
         ('ValueError: Operator "c_gen_nccl_id" has not been registered.', "the operator c_gen_nccl_id"),
         ("AttributeError: module 'paddle.base.core' has no attribute 'NCCLParallelContext'", "NCCLParallelContext"),
+        ('function "AllGather" is not implemented for data type `bfloat16`', "the bfloat16 kernel AllGather"),
         # A GPU would refuse these too.
         ("The kernel with key (CPU, Undefined(AnyLayout), bool) of kernel `matmul` is not registered. Selected", ""),
         ('ValueError: Operator "c_misspelt" has not been registered.', ""),

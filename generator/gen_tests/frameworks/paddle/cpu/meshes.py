@@ -4,6 +4,7 @@ Paddle's CPU build crashes on a rank that is outside a tensor's mesh, and has no
 both. It is compiled when a test first makes a mesh, once for each build tree.
 """
 
+import atexit
 import contextlib
 import ctypes
 import fcntl
@@ -21,6 +22,7 @@ import paddle
 
 from gen_tests.base.files import folders_above
 from gen_tests.buildtree import paths
+from gen_tests.frameworks.paddle import store
 from gen_tests.frameworks.paddle.cpu.refusing import lack
 from gen_tests.frameworks.patching import require
 from gen_tests.protocol import recorder, variables
@@ -92,6 +94,8 @@ def guarded(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @functools.cache
 def prepare() -> str:
+    if paddle.distributed.get_rank() == 0:  # A mesh's groups are formed at their first use, which may be without it.
+        atexit.register(store.serve_until_the_others_leave)
     if why := supply_kernels():
         recorder.note(f"distributed tensors went without the CPU patches ({why})")
     return why

@@ -18,11 +18,15 @@ cast_weights = auto_cast.amp_initialize
 class OnGpu:
     """Paddle's tracer, as its AMP code must see it not to turn itself off. Plain tensors are still never cast."""
 
+    def __init__(self) -> None:
+        # Taken now, since the code inside an auto_cast may switch to a static graph, which has none.
+        vars(self)["_tracer"] = paddle.base.framework._dygraph_tracer()
+
     def __getattr__(self, name: str) -> Any:
-        return getattr(paddle.base.framework._dygraph_tracer(), name)
+        return getattr(self._tracer, name)
 
     def __setattr__(self, name: str, value: object) -> None:
-        setattr(paddle.base.framework._dygraph_tracer(), name, value)
+        setattr(self._tracer, name, value)
 
     @property
     def _expected_place(self) -> "OnGpu":

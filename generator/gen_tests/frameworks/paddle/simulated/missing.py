@@ -9,6 +9,7 @@ _ERRORS = {
     rf"{LACK_PREFIX}(.+)": r"\1",
     r"DGC is only support|kernels which are registered in the dgc": "DGC",
     r"kernel with key \(CPU, .*, (b?float16)\) of kernel `(\w+)` is not registered": r"the \1 kernel \2",
+    r'function "(\w+)" is not implemented for data type `(b?float16)`': r"the \2 kernel \1",
     r"kernel `(\w+)` is not registered. Selected wrong Backend|kernel `(\w+)` is not registered.$": r"the kernel \1\2",
     r"no kernels which are registered in the (\w+) operator": r"the kernel \1",
     r"Unimplemented cpu kernel for (\w+)": r"the kernel \1",

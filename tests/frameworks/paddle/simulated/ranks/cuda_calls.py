@@ -77,6 +77,13 @@ class Device(Case):
         free, total = paddle.cuda.mem_get_info()
         self.assertTrue(0 < free <= total == paddle.cuda.get_device_properties().total_memory)
 
+    def test_auto_cast_may_end_in_a_static_graph(self):
+        self.addCleanup(paddle.disable_static)
+        with paddle.amp.auto_cast():
+            paddle.enable_static()
+        paddle.disable_static()
+        self.assertFalse(paddle.amp.is_autocast_enabled())
+
     def test_tools_do_nothing_or_are_refused_by_name(self):
         paddle.cuda.nvtx.range_push("step")
         paddle.cuda.nvtx.range_pop()
