@@ -21,12 +21,12 @@ def test_a_crash_is_blamed_on_its_own_rank_and_line(rows):
 @pytest.mark.parametrize(
     ("case", "beginning", "further"),
     [
-        ("test_raises", "rank 1 failed:", "ValueError: the batch is empty\nstopped: rank 0"),
-        ("test_is_killed", "rank 1 was killed by SIGKILL", "rank 0 waited in barrier(), at test_fails.py:27"),
-        ("test_the_backend_gives_up", "rank 0 failed:", 'test_fails.py", line 38 in wait_for_a_batch'),
+        ("test_raises", "rank 1 failed:", "ValueError: the batch is empty"),
+        ("test_is_killed", "rank 1 was killed by SIGKILL", "rank 0 waited in barrier(), at test_fails.py:29"),
+        ("test_the_backend_gives_up", "rank 0 failed:", 'test_fails.py", line 40 in wait_for_a_batch'),
         ("test_the_backend_gives_up", "rank 0 failed:", "rank 0 got an error while it waited for rank 1"),
         ("test_in_an_environment_of_the_tests_making", "rank 1 was killed by SIGABRT", 'abort.py", line 7'),
-        ("test_for_a_reason_of_its_own", "test_fails.py:55", "assert 1 == 2"),
+        ("test_for_a_reason_of_its_own", "test_fails.py:57", "assert 1 == 2"),
     ],
 )
 def test_each_case_has_its_own_cause(rows, case, beginning, further):
@@ -53,7 +53,8 @@ def test_a_disagreement_names_its_case_in_a_pool_that_outlives_it(rows):
 
 def test_a_hang_shows_the_error_that_the_pool_has_kept(rows):
     row = rows["test_pool_hangs"]
-    assert row["first_rank"] == 1 and "KeyError: 'labels'" in row["report"], row["output"]
+    assert "before that, rank 1 failed: KeyError: 'labels'" in row["cause"], row["output"]
+    assert "rank 0 waits for rank 1" in row["report"]
 
 
 def test_a_launcher_that_runs_torchrun(rows):

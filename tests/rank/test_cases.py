@@ -265,16 +265,19 @@ LAUNCHERS = {
     "functions_not_run": Row("def test_it(tmp_path): pass", "Failed", "defines tests, but none ran", launcher=RUN),
     "leaves_at_the_top": Row("import os\nos._exit(0)\n" + case("pass", MAIN), "Failed", "left before", launcher=RUN),
     "plain_script": Row(
-        "import os\nos.mkdir('once')\ndef test_step(model): pass", "Passed", "0 run", launcher=f"{RUN} && ls once"
+        "import os\nos.mkdir('once')\ndef test_step(model): pass",
+        "Passed",
+        "it has no cases",
+        launcher=f"{RUN} && ls once",
     ),
-    "calls_its_own": Row("def test_it(): pass\nglobals()['test' + '_it']()", "Passed", "0 run", launcher=RUN),
+    "calls_its_own": Row("def test_it(): pass\nglobals()['test' + '_it']()", "Passed", "it has no cases", launcher=RUN),
     "hands_its_own_on": Row(
         "import multiprocessing\ndef test_it(): pass\nmultiprocessing.Process(target=test_it).start()",
         "Passed",
-        "0 run",
+        "it has no cases",
         launcher=RUN,
     ),
-    "makes_its_own": Row(case("pass", "T().test_it()"), "Passed", "0 run", launcher=RUN),
+    "makes_its_own": Row(case("pass", "T().test_it()"), "Passed", "it has no cases", launcher=RUN),
     "below_a_case": Row(
         case("assert subprocess.run([sys.executable, 'inner.py']).returncode == 1", MAIN),
         "Passed",

@@ -64,7 +64,7 @@ SUITE = {
         "Failed",
         "a fault in gen_tests.*the probe",
     ),
-    "sh_leaves_at_once": (",,run.sh", "import os; os.mkdir('once'); os._exit(0)", "Passed", "0 run"),
+    "sh_leaves_at_once": (",,run.sh", "import os; os.mkdir('once'); os._exit(0)", "Passed", "it has no cases"),
     "ranks": (
         ",3,",
         case("print('I am', RANK, os.environ['OMP_NUM_THREADS'])"),
@@ -94,6 +94,7 @@ SUITE = {
     "sh_skips": (",,run.sh", case("self.skipTest('why not')", main=True), "Skipped", "why not"),
     "sh_hides_failure": (",,careless.sh", case("self.fail('lost')", main=True), "Failed", "lost"),
     "sh_plain_script": (",,run.sh", "print('no tests here')", "Passed", "no tests here"),
+    "sh_is_noisy": (",,noisy.sh", case("self.fail('lost')", main=True), "Failed", r"lost.*more bytes are in \S"),
     "sh_hangs": (
         "16,,dist_test.sh",
         case("print('so far'); time.sleep(99)", main=True),
@@ -105,6 +106,7 @@ LAUNCHERS = {
     "idle.sh": "true",
     "run.sh": "python $TEST_TARGET_NAME.py",
     "careless.sh": "python $TEST_TARGET_NAME.py > /dev/null 2>&1; exit 0",
+    "noisy.sh": "python $TEST_TARGET_NAME.py > run.log 2>&1 || { seq 2000; cat -n run.log; exit 1; }",
     "dist_test.sh": "timeout -s KILL $((TEST_TIMEOUT - 10)) python $TEST_TARGET_NAME.py > run.log 2>&1",
 }
 
@@ -121,6 +123,10 @@ def test_outcome(outcomes, name):
     *_, status, says = SUITE[name]
     outcome = outcomes[f"test_{name}"]
     assert outcome.status == status and re.search(says, outcome.output, re.DOTALL), outcome.output
+
+
+def test_a_failed_launcher_shows_its_cause_and_not_its_noise(outcomes):
+    assert len(outcomes["test_sh_is_noisy"].output.splitlines()) < 40
 
 
 def test_each_ranks_log_is_kept(outcomes, module_project):

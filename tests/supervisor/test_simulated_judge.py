@@ -30,7 +30,8 @@ def case(name, outcome, text=""):
 
 
 def ranks(began, outcome, cause=""):
-    return OwnRanksEnded("worker.py", began, outcome, cause, cause, 1 if cause else None)
+    lack = cause if outcome is SKIPPED else ""
+    return OwnRanksEnded("worker.py", began, outcome, cause, cause, 1 if cause else None, lack)
 
 
 def test_a_lack_is_a_skip_beside_a_pass():

@@ -10,7 +10,7 @@ from gen_tests.buildtree.result import Stack
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import recorder, variables
 from gen_tests.protocol.debugging import Pause
-from gen_tests.protocol.events import CaseEnded, CaseOutcome, CaseStarted, OwnRankExited, OwnRankStarted
+from gen_tests.protocol.events import CaseEnded, CaseOutcome, CaseStarted, Crashed, OwnRankExited, OwnRankStarted
 from gen_tests.protocol.job import Job, JobKind
 from gen_tests.protocol.messages import Exited, Nudge
 from gen_tests.protocol.placement import Placement
@@ -139,14 +139,19 @@ def test_a_launcher_that_does_not_gets_its_whole_time(scripted):
 
 def test_the_peers_of_an_own_rank_that_fails_are_ended(scripted, tmp_path):
     (folder := tmp_path / "launch-1").mkdir()
-    started = [(1, (0, OwnRankStarted(str(folder), "worker.py", 2, rank, 100 + rank))) for rank in (0, 1)]
+    started = [(1, (0, OwnRankStarted(str(folder), "worker.py", 2, rank, NO_SUCH_PID + rank))) for rank in (0, 1)]
     ending = [
         (20, (0, CaseOutcome("a", Outcome.FAILED, "EOFError"))),
         (20, (0, CaseEnded("a"))),
         (21, Exited(0, 1, 21)),
     ]
-    steps = [(0, (0, CaseStarted("a"))), *started, (4.95, (0, OwnRankExited(str(folder), 1, -11))), *ending]
+
+    def fail():
+        recorder.record_in(str(folder), 1, Crashed("", "KeyError: 1"))
+        recorder.record_in(str(folder), 1, OwnRankExited(str(folder), 1, 1))
+
+    steps = [(0, (0, CaseStarted("a"))), *started, (4.95, fail), *ending]
     result = scripted.run(*steps, placement=Placement(env={variables.SIMULATED_GPUS: "2"}))
     ((when, pids),) = scripted.killed
-    assert 6.4 <= when <= 6.7 and pids == {100}
-    assert "rank 1 was killed by SIGSEGV" in result.cause and result.ranks == 2
+    assert 12.9 <= when <= 13.3 and pids == {NO_SUCH_PID}
+    assert "rank 1 failed: KeyError: 1" in result.cause and result.ranks == 2

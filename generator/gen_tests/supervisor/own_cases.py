@@ -180,5 +180,7 @@ def _facts(evidence: Evidence) -> list[Recorded]:
     facts = []
     for world in evidence.own_worlds:
         facts += [each for each in world.recorded if isinstance(each.event, Note)]
-        facts.append(Recorded(0, 0, world.began, Launched(len(world.ranks), evidence.device, [])))
+        # After one has failed, the others may have been ended before they were heard.
+        count = world.size if world.sightings else len(world.ranks)
+        facts.append(Recorded(0, 0, world.began, Launched(count, evidence.device, [])))
     return facts

@@ -74,7 +74,7 @@ def outcomes(built):
         ("never_begins", "Failed", "cases ran no GoogleTest case"),
         ("all_skipped", "Skipped", "skipped: Expected a card & found 0%"),
         ("not_built", "Failed", "unbuilt does not exist; build it first"),
-        ("plain", "Passed", "plain passed: 0 run"),
+        ("plain", "Passed", "plain passed: it has no cases, and ran to its end"),
         ("plain_fails", "Failed", "the process exited with status 1"),
     ],
 )

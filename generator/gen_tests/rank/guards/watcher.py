@@ -24,7 +24,7 @@ from gen_tests.rank.guards.tracer import Tracer
 _MOST_STEPS = 50_000  # what takes more is no plain set-up
 _STEPS_FOR_A_HELPER = 100  # what it costs to judge its route
 _INTROSPECTION = {"gettrace", "settrace", "setrecursionlimit"}
-_STARTS_WORKERS = r"(^|\.)multiprocessing\.|^concurrent\.futures\.process\.|spawn[^.]*$"  # in module.function
+_STARTS_WORKERS = r"(^|\.)multiprocessing\.|^concurrent\.futures\.(process|_base)\.|spawn[^.]*$"  # module.function
 
 
 class _Visit:

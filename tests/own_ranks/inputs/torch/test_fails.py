@@ -5,6 +5,7 @@ import queue
 import signal
 import subprocess
 import sys
+import time
 
 import torch.distributed as dist
 import worlds
@@ -23,6 +24,7 @@ def test_raises():
 
 def kill_one(rank):
     if rank == 1:
+        time.sleep(1)  # so its peer is waiting by then
         os.kill(os.getpid(), signal.SIGKILL)
     dist.barrier()
 
