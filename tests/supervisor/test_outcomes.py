@@ -1,5 +1,6 @@
 """Green means it ran, and red says why. One suite, run once."""
 
+import os
 import re
 import textwrap
 
@@ -106,7 +107,7 @@ LAUNCHERS = {
     "idle.sh": "true",
     "run.sh": "python $TEST_TARGET_NAME.py",
     "careless.sh": "python $TEST_TARGET_NAME.py > /dev/null 2>&1; exit 0",
-    "noisy.sh": "python $TEST_TARGET_NAME.py > run.log 2>&1 || { seq 2000; cat -n run.log; exit 1; }",
+    "noisy.sh": "{ seq 2000; python $TEST_TARGET_NAME.py; } > run.log 2>&1 || { cat -n run.log; exit 1; }",
     "dist_test.sh": "timeout -s KILL $((TEST_TIMEOUT - 10)) python $TEST_TARGET_NAME.py > run.log 2>&1",
 }
 
@@ -126,7 +127,9 @@ def test_outcome(outcomes, name):
 
 
 def test_a_failed_launcher_shows_its_cause_and_not_its_noise(outcomes):
-    assert len(outcomes["test_sh_is_noisy"].output.splitlines()) < 40
+    output = outcomes["test_sh_is_noisy"].output
+    logs = re.findall("more bytes are in (.*)", output)
+    assert len(output.splitlines()) < 40 and [os.path.getsize(log) > 8000 for log in logs] == [True, True]
 
 
 def test_each_ranks_log_is_kept(outcomes, module_project):

@@ -64,7 +64,7 @@ class Printer:
         cause_is_first = self._job.ranks > 0 or kind_of(self._job).is_noisy
         if result.report and cause_is_first:
             say(f"gen_tests: {result.report}")
-        others = [self._follow(path, f"[{os.path.basename(path)}] ") for path in kind_of(self._job).other_logs()]
+        others = [self._follow_in_the_working_directory(path) for path in kind_of(self._job).other_logs()]
         if kind_of(self._job).is_noisy and result.status.is_failure:
             self._print_in_short(others, has_the_cause=any(each.text.count("\n") for each in result.cases))
         else:
@@ -90,6 +90,11 @@ class Printer:
     def _all_logs(self) -> list[LogFollower]:
         return [*self._logs, *(log for logs in self._of_own_ranks.values() for log in logs)]
 
+    def _follow_in_the_working_directory(self, path: str) -> LogFollower:
+        log = self._follow(path, f"[{os.path.basename(path)}] ")
+        log.kept_as = os.path.join(paths.work_folder(self._job.folder), os.path.basename(path))
+        return log
+
     def _follow(self, path: str, prefix: str) -> LogFollower:
         return LogFollower(path, prefix, self._job.most_output, renaming(self._job))
 
@@ -100,6 +105,7 @@ class LogFollower:
     def __init__(self, path: str, prefix: str, most: int, renamed: tuple[str, str]) -> None:
         self._path, self._prefix, self._most = path, prefix.encode(), most
         self._old_name, self._new_name = map(os.fsencode, renamed)
+        self.kept_as = path  # after the test
         self._printed = 0
         self._seen = 0
 
@@ -117,7 +123,7 @@ class LogFollower:
         ending = self._most // 8
         if self._most and size > self._most + ending:
             self._print_up_to(self._most, whole_lines=True)
-            say(f"gen_tests: {size - ending - self._printed} more bytes are in {self._path}")
+            say(f"gen_tests: {size - ending - self._printed} more bytes are in {self.kept_as}")
             self._printed = size - ending
         self._print_up_to(size, whole_lines=False)
 
@@ -127,7 +133,7 @@ class LogFollower:
         if size - self._printed > _MOST_AFTER_A_FAILURE:
             end = tail(self._path, _MOST_AFTER_A_FAILURE) if is_wanted else ""
             left_out = size - self._printed - len(end.encode())
-            say(f"gen_tests: {left_out} more bytes are in {self._path}")
+            say(f"gen_tests: {left_out} more bytes are in {self.kept_as}")
             for line in end.encode().replace(self._old_name, self._new_name).splitlines():
                 say(self._prefix + line + b"\n")
             return end
