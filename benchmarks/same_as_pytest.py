@@ -3,8 +3,8 @@
     python benchmarks/same_as_pytest.py CHECKOUT [FOLDER] [--holding REGEX] [--framework torch]
 
 Each test_*.py in CHECKOUT/FOLDER (default: tests) becomes a row, in a copy of the checkout. pytest is run as a row is:
-on one module at a time, in the module's folder. The two take turns to go first. The project and what its tests need
-must be importable.
+on one module at a time, in the module's folder. It takes half of the modules before ctest and half after, so that a
+change in the machine's speed meets both. The project and what its tests need must be importable.
 """
 
 import argparse
@@ -38,11 +38,6 @@ def pytest_unconfigure():
     with open(os.environ["OUTCOMES"], "w") as file:
         json.dump(outcomes, file)
 """
-PROJECT = """cmake_minimum_required(VERSION 3.25)
-project(peer NONE)
-find_package(GenTests REQUIRED)
-gen_tests_add("{folder}/testslist.csv")
-"""
 
 
 class Run(NamedTuple):
@@ -73,17 +68,22 @@ def under_pytest(module, scratch):
     return Run(outcomes, seconds, {})
 
 
-def as_a_row(module, project, build, framework):
-    (module.parent / "testslist.csv").write_text(f"name,timeout,framework\n{module.stem},900,{framework}\n")
-    (project / "CMakeLists.txt").write_text(PROJECT.format(folder=module.parent))
+def as_rows(modules, project, build, framework):
+    """In one run of ctest, one row at a time. Returns each module's run by its name, and the time of the whole."""
+    lines = ["cmake_minimum_required(VERSION 3.25)", "project(peer NONE)", "find_package(GenTests REQUIRED)"]
+    for folder in sorted({module.parent for module in modules}):
+        rows = "".join(f"{module.stem},900,{framework}\n" for module in modules if module.parent == folder)
+        (folder / "testslist.csv").write_text(f"name,timeout,framework\n{rows}")
+        lines.append(f'gen_tests_add("{folder}/testslist.csv")')
+    (project / "CMakeLists.txt").write_text("\n".join(lines))
     measure.run("cmake", "-S", project, "-B", build)
-    seconds = seconds_of("ctest", "--test-dir", build)
-    newest = max(build.glob(f"GenTests/tests/{module.stem}/*/result.json"), key=os.path.getmtime)
-    result = json.loads(newest.read_text())
-    if result["status"] not in ("passed", "skipped"):
-        print(f"row {result['name']} {result['status']}: {result['cause'][:300]}")
-    cases = result["cases"]
-    return Run({case["id"]: case["status"] for case in cases}, seconds, {case["id"]: case["text"] for case in cases})
+    seconds, runs = seconds_of("ctest", "--test-dir", build), {}
+    for result in (json.loads(path.read_text()) for path in build.glob("GenTests/tests/*/*/result.json")):
+        if result["status"] not in ("passed", "skipped"):
+            print(f"row {result['name']} {result['status']}: {result['cause'][:300]}")
+        outcomes, texts = ({case["id"]: case[field] for case in result["cases"]} for field in ("status", "text"))
+        runs[result["name"]] = Run(outcomes, result["seconds"], texts)
+    return runs, seconds
 
 
 def print_differences(plain, ours):
@@ -103,21 +103,21 @@ def main():
     parser.add_argument("--holding", metavar="REGEX", default="", help="only the modules whose path or text matches")
     parser.add_argument("--framework", default="", help="the rows' cell of that name")
     arguments = parser.parse_args()
-    counts, different, plain_seconds, our_seconds = collections.Counter(), 0, 0, 0
     with tempfile.TemporaryDirectory() as temporary:
         scratch, build = Path(temporary, "plain"), Path(temporary, "build")
         scratch.mkdir()
         project = shutil.copytree(arguments.checkout, Path(temporary, "project"), ignore=shutil.ignore_patterns(".git"))
         modules = sorted((project / arguments.folder).rglob("test_*.py"))
         modules = [each for each in modules if re.search(arguments.holding, f"{each}\n{each.read_text()}")]
-        for number, module in enumerate(modules):
-            first = under_pytest(module, scratch) if number % 2 else None
-            ours = as_a_row(module, project, build, arguments.framework)
-            plain = first or under_pytest(module, scratch)
-            print(f"{module.relative_to(project)}: pytest {plain.seconds:.1f} s, ours {ours.seconds:.1f} s", flush=True)
-            different += print_differences(plain, ours)
-            counts.update(plain.outcomes.values())
-            plain_seconds, our_seconds = plain_seconds + plain.seconds, our_seconds + ours.seconds
+        plain = {module.stem: under_pytest(module, scratch) for module in modules[::2]}
+        ours, our_seconds = as_rows(modules, project, build, arguments.framework)
+        plain |= {module.stem: under_pytest(module, scratch) for module in modules[1::2]}
+    different = 0
+    for name in sorted(plain):
+        print(f"{name}: pytest {plain[name].seconds:.1f} s, ours {ours[name].seconds:.1f} s")
+        different += print_differences(plain[name], ours[name])
+    counts = collections.Counter(outcome for run in plain.values() for outcome in run.outcomes.values())
+    plain_seconds = sum(run.seconds for run in plain.values())
     if not counts:
         sys.exit("pytest found no case")
     print(f"{len(modules)} modules; pytest: {counts.total()} cases, {dict(counts)}; {different} of ours differ")
