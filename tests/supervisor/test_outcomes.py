@@ -1,8 +1,8 @@
 """Green means it ran, and red says why. One suite, run once."""
 
-import os
 import re
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -128,8 +128,10 @@ def test_outcome(outcomes, name):
 
 def test_a_failed_launcher_shows_its_cause_and_not_its_noise(outcomes):
     output = outcomes["test_sh_is_noisy"].output
-    logs = re.findall("more bytes are in (.*)", output)
-    assert len(output.splitlines()) < 40 and [os.path.getsize(log) > 8000 for log in logs] == [True, True]
+    own, written = re.findall("more bytes are in (.*)", output)
+    name, folder = written.split(", below ")
+    logs = [Path(own), *Path(folder).rglob(name)]
+    assert len(output.splitlines()) < 40 and [log.stat().st_size > 8000 for log in logs] == [True, True]
 
 
 def test_each_ranks_log_is_kept(outcomes, module_project):

@@ -92,7 +92,7 @@ class Printer:
 
     def _follow_in_the_working_directory(self, path: str) -> LogFollower:
         log = self._follow(path, f"[{os.path.basename(path)}] ")
-        log.kept_as = os.path.join(paths.work_folder(self._job.folder), os.path.basename(path))
+        log.kept_as = f"{os.path.basename(path)}, below {paths.work_folder(self._job.folder)}"
         return log
 
     def _follow(self, path: str, prefix: str) -> LogFollower:
@@ -105,7 +105,7 @@ class LogFollower:
     def __init__(self, path: str, prefix: str, most: int, renamed: tuple[str, str]) -> None:
         self._path, self._prefix, self._most = path, prefix.encode(), most
         self._old_name, self._new_name = map(os.fsencode, renamed)
-        self.kept_as = path  # after the test
+        self.kept_as = path  # where the user finds it after the test
         self._printed = 0
         self._seen = 0
 

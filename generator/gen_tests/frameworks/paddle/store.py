@@ -20,8 +20,8 @@ def serve_until_the_others_leave() -> None:
     import psutil
 
     def clients() -> int:
-        connected = (each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_ESTABLISHED)
-        return sum(each.pid == os.getpid() and str(each.laddr.port) == store_port() for each in connected)
+        own = (each for each in psutil.net_connections("tcp") if each.pid == os.getpid())
+        return sum(1 for each in own if each.raddr and each.laddr and str(each.laddr.port) == store_port())
 
     give_up = time.monotonic() + _LONGEST_STAY
     while clients() > 1 and time.monotonic() < give_up:  # rank 0 is its own client
