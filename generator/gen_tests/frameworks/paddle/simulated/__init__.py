@@ -5,7 +5,10 @@ from collections.abc import Callable
 
 from gen_tests.frameworks.patching import or_stand_down
 
-_PARTS = ("queries", "placement", "memory_figures", "random_states", "tools", "nccl", "amp", "experts", "split_classes")
+_PARTS = (
+    "queries", "placement", "memory_figures", "random_states", "tools",
+    "nccl", "amp", "experts", "split_classes", "offload",
+)  # fmt: skip
 
 
 def install(note: Callable[[str], None]) -> None:

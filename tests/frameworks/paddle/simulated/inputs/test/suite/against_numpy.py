@@ -76,11 +76,11 @@ class Communication(unittest.TestCase):
         check(given.grad, 2 * rows[RANK])
 
     def test_sharding_stages_two_and_three(self):
-        for level in ("os_g", "p_g_os"):
+        for level, offload in (("os_g", False), ("p_g_os", False), ("p_g_os", True)):
             model = paddle.nn.Linear(256, 256, bias_attr=False)
             model.weight.set_value(data(7, 256, 256))
             optimizer = paddle.optimizer.SGD(1.0, model.parameters())
-            sharded, optimizer, _ = group_sharded_parallel(model, optimizer, level, segment_size=2**10)
+            sharded, optimizer, _ = group_sharded_parallel(model, optimizer, level, offload=offload, segment_size=2**10)
             sharded(paddle.to_tensor(data(RANK, 1, 256))).sum().backward()
             optimizer.step()
             expected = data(7, 256, 256) - (data(0, 1, 256) + data(1, 1, 256)).T / 2
