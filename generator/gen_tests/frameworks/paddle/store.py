@@ -21,7 +21,8 @@ def serve_until_the_others_leave() -> None:
 
     def clients() -> int:
         own = (each for each in psutil.net_connections("tcp") if each.pid == os.getpid())
-        return sum(1 for each in own if each.raddr and each.laddr and str(each.laddr.port) == store_port())
+        addresses = (each.laddr for each in own if each.status == psutil.CONN_ESTABLISHED)
+        return sum(str(address.port) == store_port() for address in addresses if address)
 
     give_up = time.monotonic() + _LONGEST_STAY
     while clients() > 1 and time.monotonic() < give_up:  # rank 0 is its own client
