@@ -37,11 +37,12 @@ def encode(entry):
 class Job:
     def __init__(self, size, on_host=True):
         self.check, self.clock, self.on_host = Check(), itertools.count(1), on_host
+        self.pids = itertools.count(100)
         self.progress = {rank: Progress(plan=("a", "b")) for rank in range(size)}
         self.ranks = self.world(size, job="ours")
 
     def world(self, size, address="port 1", job=""):
-        return [Rank(self, Member(address, size, rank, job, next(self.clock))) for rank in range(size)]
+        return [Rank(self, Member(address, size, rank, job, next(self.clock), next(self.pids))) for rank in range(size)]
 
     def alarm(self):
         """What the check says if nothing more happens for a while."""

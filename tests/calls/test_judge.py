@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from gen_tests.calls.check import Scope
 from gen_tests.calls.entries import Signature
 from gen_tests.calls.wording import last_calls_text
 from model_ranks import MAX, SUM, Job, recv, send
@@ -159,6 +160,16 @@ def test_a_backends_error_is_explained_once_it_has_failed_the_test():
     job.ranks[1].fails(SUM)
     assert job.alarm() is None
     assert job.check.conclude(job.progress, 99).disagreement.text.startswith("rank 1 waits for rank 0, which has fin")
+
+
+def test_a_scope_shows_only_its_own_ranks_and_only_as_they_were():
+    job = Job(2)
+    job.ranks[0].fails(SUM, line=29)
+    scope = Scope({rank.member.pid for rank in job.ranks}, 0, next(job.clock))
+    job.world(2, address="port 2")[0].enter(SUM, line=41)
+    assert [call.line for call in job.check.conclude({}, scope.end, scope).ranks[0].calls] == [29]
+    job.ranks[0].enter(SUM, line=50)
+    assert job.check.conclude({}, scope.end, scope) is None
 
 
 def test_what_follows_a_failure_is_not_its_cause():

@@ -23,6 +23,7 @@ def test_a_crash_is_blamed_on_its_own_rank_and_line(rows):
     [
         ("test_raises", "rank 1 failed:", "ValueError: the batch is empty"),
         ("test_is_killed", "rank 1 was killed by SIGKILL", "rank 0 waited in barrier(), at test_fails.py:29"),
+        ("test_beside_a_newer_world", "rank 1 was killed by", "rank 0 waited in barrier(), at test_fails.py:29"),
         ("test_the_backend_gives_up", "rank 0 failed:", 'test_fails.py", line 40 in wait_for_a_batch'),
         ("test_the_backend_gives_up", "rank 0 failed:", "rank 0 got an error while it waited for rank 1"),
         ("test_in_an_environment_of_the_tests_making", "rank 1 was killed by SIGABRT", 'abort.py", line 7'),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import NamedTuple
 
 from gen_tests.calls import entries, judge, wording
 from gen_tests.calls.collector import Update
@@ -15,6 +16,20 @@ from gen_tests.protocol.findings import CallsReport, DisagreementKind
 SECONDS_TO_CONFIRM = 0.4
 # How long a world whose known members have all ended waits for the records of the others.
 _SECONDS_FOR_LATECOMERS = 2.0
+
+
+class Scope(NamedTuple):
+    """Some processes, for a span of time."""
+
+    pids: Collection[int]
+    start: float
+    end: float
+
+    def covers(self, world: World) -> bool:
+        """A world that has made calls after the end no longer shows where its ranks were."""
+        logs = world.logs.values()
+        is_theirs = any(log.member.pid in self.pids and log.member.joined >= self.start for log in logs)
+        return is_theirs and all(issued.call.time <= self.end for log in logs for issued in log.recent)
 
 
 class Check:
@@ -78,14 +93,14 @@ class Check:
         return False
 
     def conclude(
-        self, progress: Mapping[int, Progress], failed_at: float | None, since: float = 0
+        self, progress: Mapping[int, Progress], failed_at: float | None, scope: Scope | None = None
     ) -> CallsReport | None:
-        """The last word on the worlds that have formed since a time. `failed_at` is that of their first failure."""
+        """The last word on all worlds, or on those in `scope`. `failed_at` is the time of their first failure."""
         findings = self._findings(progress, has_failed=failed_at is not None)
         if self._confirmed and self._confirmed[0] not in findings:
             findings = dict([self._confirmed]) | findings
         for world, finding in findings.items():
-            if not _has_formed_since(world, since):
+            if scope and not scope.covers(world):
                 continue
             # What ranks do after one of them has failed is an effect of that.
             is_cause = failed_at is None or all(issued.call.time <= failed_at for issued in finding.calls)
@@ -96,7 +111,7 @@ class Check:
                 return CallsReport(wording.describe(finding, world, own), wording.last_calls(world, own, finding))
         # Of several worlds, the one to show is one that waits, or else the newest.
         worlds = [world for world in reversed(self._worlds) if world.address != RENDEZVOUS or _waits(world)]
-        shown = max((world for world in worlds if _has_formed_since(world, since)), key=_waits, default=None)
+        shown = max((world for world in worlds if not scope or scope.covers(world)), key=_waits, default=None)
         ranks = wording.last_calls(shown, _progress_in(shown, progress), None) if shown else ()
         if judge.plans_differ(progress):
             return CallsReport(wording.describe_plans(progress), ranks)
@@ -126,10 +141,6 @@ def _progress_in(world: World, progress: Mapping[int, Progress]) -> Mapping[int,
     if world.size != len(progress):
         return {}
     return progress if all(log.member.job for log in world.logs.values()) else {}
-
-
-def _has_formed_since(world: World, time: float) -> bool:
-    return any(log.member.joined >= time for log in world.logs.values())
 
 
 def _waits(world: World) -> bool:

@@ -27,6 +27,7 @@ class Member(NamedTuple):
     rank: int
     job: str  # Names the job whose rank of that number this process is. Blank if the runner knows of none.
     joined: float
+    pid: int
 
 
 class Signature(NamedTuple):

@@ -205,9 +205,10 @@ class Recorder:
         folder = System.environ.get(CALLS)
         if not folder or System.environ.get(SWITCH_VARIABLE) == "0" or size < 2:
             return None
-        member = Member(address[-_LONGEST_ADDRESS:], size, rank, self._runner.job_of(rank), System.time())
+        job = self._runner.job_of(rank)
+        member = Member(address[-_LONGEST_ADDRESS:], size, rank, job, System.time(), System.getpid())
         try:
-            record = Record(f"{folder}/{System.getpid()}-{member.joined}-{next(self._files)}", member, blocks)
+            record = Record(f"{folder}/{member.pid}-{member.joined}-{next(self._files)}", member, blocks)
         except OSError as error:
             print(f"gen_tests: the calls of rank {rank} are not checked: {error}", file=sys.stderr)
             return None

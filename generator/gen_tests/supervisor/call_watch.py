@@ -20,7 +20,7 @@ from gen_tests.supervisor import wording
 from gen_tests.supervisor.group import RankGroup
 
 if TYPE_CHECKING:
-    from gen_tests.calls.check import Check
+    from gen_tests.calls.check import Check, Scope
     from gen_tests.calls.collector import Update
     from gen_tests.calls.judge import Progress
     from gen_tests.protocol.findings import CallsReport
@@ -107,11 +107,11 @@ class _Ranks:
     def is_certain(self, exits: list[Exited], now: float) -> bool:
         return self._check is not None and self._check.is_certain(self._progress(exits), now)
 
-    def conclude(self, exits: list[Exited], failed_at: float, since: float = 0) -> CallsReport | None:
+    def conclude(self, exits: list[Exited], failed_at: float, scope: Scope | None = None) -> CallsReport | None:
         first_failure = min(failed_at, self._failed_at)
         if not self._check:
             return None
-        return self._check.conclude(self._progress(exits), None if first_failure == math.inf else first_failure, since)
+        return self._check.conclude(self._progress(exits), None if first_failure == math.inf else first_failure, scope)
 
     def _progress(self, exits: list[Exited]) -> dict[int, Progress]:
         from gen_tests.calls.judge import Progress
@@ -158,12 +158,12 @@ class CallWatch:
         reports = list(filter(None, [self._own.conclude(exits, failed_at), *others]))
         return next((report for report in reports if report.disagreement), reports[-1] if reports else None)
 
-    def of_own_ranks(self, folder: str, recorded: list[Recorded], began: float, failed_at: float) -> CallsReport | None:
+    def of_own_ranks(self, folder: str, recorded: list[Recorded], scope: Scope, failed_at: float) -> CallsReport | None:
         """Where they are, just after one of them has failed."""
         if not self._is_on:
             return None
         self._catch_up(recorded)
-        return (self._apart[folder][1] if folder in self._apart else self._own).conclude([], failed_at, began)
+        return (self._apart[folder][1] if folder in self._apart else self._own).conclude([], failed_at, scope)
 
     def _is_due_to_a_lack(self, folder: str, report: CallsReport | None) -> bool:
         from gen_tests.supervisor import lacks

@@ -10,7 +10,16 @@ import time
 from gen_tests.base import processes
 from gen_tests.base.reading import text_or_blank
 from gen_tests.buildtree import paths
-from gen_tests.protocol.events import EventLog, OwnRankExited, OwnRankStarted, Recorded, WorldSeen, is_failure
+from gen_tests.calls.check import Scope
+from gen_tests.protocol.events import (
+    CaseEnded,
+    EventLog,
+    OwnRankExited,
+    OwnRankStarted,
+    Recorded,
+    WorldSeen,
+    is_failure,
+)
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import Exited
 from gen_tests.supervisor import call_watch, stacks, wording
@@ -60,6 +69,11 @@ class _Followed:
                 if each.event.status and each.rank not in self.failed:
                     troubles.append(each.time)
         return min(troubles, default=None)
+
+    def end_of_case(self, recorded: list[Recorded], at: float) -> float:
+        """Of the one that was using this world at that time. Infinity if it goes on."""
+        ends = (each for each in recorded if isinstance(each.event, CaseEnded) and each.pid == self.first.pid)
+        return min((each.time for each in ends if each.time >= at), default=math.inf)
 
     def evidence(self) -> OwnWorld:
         exits = list(self.exits.values())
@@ -113,8 +127,9 @@ class OwnWorlds:
         if (trouble_at := world.take(new)) is None:
             return
         # The records of calls do not last, and the test goes on to its next case.
-        calls = self._calls.of_own_ranks(world.folder, recorded, world.first.time, trouble_at)
         joined = {each.pid: each.rank for each in world.events.read_all() if isinstance(each.event, WorldSeen)}
+        scope = Scope({*joined, *world.pids.values()}, world.first.time, world.end_of_case(recorded, trouble_at))
+        calls = self._calls.of_own_ranks(world.folder, recorded, scope, trouble_at)
         written = stacks.written(live_folder_of(self._job), joined)
         world.sightings.append(Sighting(trouble_at, calls and call_watch.with_places(calls, written), written))
 

@@ -10,7 +10,7 @@ import worlds
 
 def greet(rank):
     dist.all_reduce(total := torch.ones(1))
-    print(f"{rank} counts {total.item():.0f}")
+    print(f"{rank} counts {total.item():.0f}\n", end="")  # in one write, or the ranks' lines could mix
 
 
 def test_four_ranks():
