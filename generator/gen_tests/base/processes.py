@@ -183,6 +183,15 @@ def is_alive(process: psutil.Process) -> bool:
         return False
 
 
+def exists(pid: int) -> bool:
+    """Spares the import of psutil, but counts a zombie too."""
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True
+
+
 def is_running(pid: int) -> bool:
     import psutil
 

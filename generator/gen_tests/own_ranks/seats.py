@@ -8,6 +8,7 @@ import os
 import zlib
 from typing import BinaryIO
 
+from gen_tests.base import processes
 from gen_tests.base.locking import alone_in
 from gen_tests.base.reading import text_or_blank
 from gen_tests.buildtree import paths
@@ -23,7 +24,7 @@ def claim(address: str, size: int, rank: int) -> str:
     path = os.path.join(env[variables.LIVE_FOLDER], f"world-{key}")
     with alone_in(env[variables.LIVE_FOLDER]):
         folder, founder, taken = json.loads(text_or_blank(path) or '["", 0, []]')
-        if not folder or rank in taken or not _exists(founder):
+        if not folder or rank in taken or not processes.exists(founder):
             folder, founder = paths.new_numbered_folder(env[variables.FOLDER], paths.LAUNCH_PREFIX), os.getpid()
             taken = []
         with open(path, "w", encoding="utf-8") as file:
@@ -53,11 +54,3 @@ def streams_to_take() -> list[int]:
             if os.path.exists(paths.output_mark(current.env_at_start[variables.LIVE_FOLDER], descriptor)):
                 found.append(descriptor)
     return found
-
-
-def _exists(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except OSError:
-        return False
-    return True

@@ -15,6 +15,8 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gen_tests.base import processes
+
 TICK_SECONDS = 0.05
 LOGGED, HELD = "logged", "held"
 # CTest starts a test just after another has ended, unless it is waiting for the load to fall.
@@ -51,7 +53,7 @@ def _watch(ctest: int, log: int, open_log: str, has_devices: bool) -> Iterator[l
     is_running = True
     while is_running:
         time.sleep(TICK_SECONDS)
-        is_running = os.path.exists(open_log) and _is_alive(ctest)
+        is_running = os.path.exists(open_log) and processes.exists(ctest)
         status = os.fstat(log)
         before, now = now, time.time()
         quiet_ticks += 1
@@ -64,14 +66,6 @@ def _watch(ctest: int, log: int, open_log: str, has_devices: bool) -> Iterator[l
             for gone in (earlier[pid] for pid in earlier.keys() - holders.keys()):
                 yield [HELD, gone.first_seen, looked, time.time(), gone.arguments, gone.devices]
             looked = now
-
-
-def _is_alive(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except OSError:
-        return False
-    return True
 
 
 def _holders(ctest: int, known: dict[int, _Holder], now: float) -> dict[int, _Holder]:
