@@ -7,7 +7,7 @@ from gen_tests.frameworks.patching import or_stand_down
 
 _PARTS = (
     "queries", "placement", "memory_figures", "random_states", "tools",
-    "nccl", "amp", "experts", "split_classes", "offload",
+    "nccl", "amp", "experts", "split_classes", "transfers",
 )  # fmt: skip
 
 

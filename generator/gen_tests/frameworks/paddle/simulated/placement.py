@@ -56,11 +56,6 @@ def set_device(device: object) -> None:
     paddle.device.set_device(device if isinstance(device, str) else f"gpu:{index_of(device)}")
 
 
-def copy_to_gpu(tensor: Any, *args: object, **kwargs: object) -> Any:
-    """Paddle returns the tensor itself when it is already in the place that was asked for."""
-    return tensor
-
-
 def keep_gpu_flags() -> None:
     set_flags, get_flags = paddle.set_flags, paddle.get_flags
     kept: dict[str, object] = {}
@@ -90,7 +85,6 @@ def install() -> None:
     require(paddle.framework, "_current_expected_place_")
     for owner in (paddle, paddle.base, paddle.framework, paddle.base.core):
         owner.CUDAPlace = owner.CUDAPinnedPlace = CUDAPlace
-    paddle.Tensor.cuda = paddle.Tensor.pin_memory = copy_to_gpu
     paddle.base.core.set_cuda_current_device_id = lambda index: None
     if hasattr(paddle, "cuda"):
         paddle.cuda.set_device = set_device

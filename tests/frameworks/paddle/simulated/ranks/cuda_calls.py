@@ -51,6 +51,34 @@ class Device(Case):
             self.assertEqual(paddle.device.current_device(), other)
         self.assertEqual(paddle.device.current_device(), RANK)
 
+    def test_a_move_between_gpu_and_host_copies(self):
+        ways_out = (
+            lambda x: x.cpu(),
+            lambda x: x.pin_memory(),
+            lambda x: x.to("cpu"),
+            lambda x: x.to(paddle.CPUPlace()),
+        )
+        ways_back = (lambda x: x.cuda(), lambda x: x.cuda(RANK), lambda x: x.to("gpu"), lambda x: x.to(device="cuda:0"))
+        for out, back in zip(ways_out, ways_back, strict=True):
+            on_gpu = paddle.ones([2])
+            on_host = out(on_gpu)
+            again = back(on_host)
+            self.assertTrue(back(on_gpu) is on_gpu and out(on_host) is on_host and on_gpu.to(paddle.float32) is on_gpu)
+            on_gpu.scale_(2)
+            on_host.scale_(3)
+            self.assertEqual([each.tolist() for each in (on_gpu, on_host, again)], [[2, 2], [3, 3], [1, 1]])
+        self.assertFalse(paddle.nn.Linear(2, 2).weight.cpu().stop_gradient)
+
+    def test_a_distributed_tensor_is_moved_whole(self):
+        for mesh, placement in (([0, 1], dist.Shard(0)), ([0], dist.Replicate())):
+            given = dist.shard_tensor(paddle.arange(4.0), dist.ProcessMesh(mesh), [placement])
+            copy = given.cpu()
+            self.assertEqual((copy.shape, copy.placements), ([4], [placement]))
+            if RANK in mesh:
+                own = given._local_value().tolist()
+                given._local_value().scale_(2)
+                self.assertEqual(copy._local_value().tolist(), own)
+
     def test_random_states(self):
         pairs = [(module.get_rng_state, module.set_rng_state) for module in SPELLINGS]
         for get_state, set_state in [*pairs, (paddle.get_cuda_rng_state, paddle.set_cuda_rng_state)]:
