@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import time
 
+from gen_tests.protocol import recorder
+
 _LONGEST_STAY = 10.0
 _SECONDS_BETWEEN_LOOKS = 0.05
 
@@ -25,5 +27,8 @@ def serve_until_the_others_leave() -> None:
         return sum(str(address.port) == store_port() for address in addresses if address)
 
     give_up = time.monotonic() + _LONGEST_STAY
-    while clients() > 1 and time.monotonic() < give_up:  # rank 0 is its own client
+    while clients() > 1:  # rank 0 is its own client
+        if time.monotonic() > give_up:
+            recorder.note(f"rank 0 ended its store after waiting {_LONGEST_STAY:g} s for the other ranks")
+            return
         time.sleep(_SECONDS_BETWEEN_LOOKS)

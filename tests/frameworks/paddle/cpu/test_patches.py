@@ -34,6 +34,10 @@ def test_a_group_can_be_formed_after_rank_0_has_finished():
     assert launch(RANKS / "late_group.py", 3, env=ON_CPU, timeout=60).ran == 1
 
 
+def test_no_rank_leaves_a_group_that_is_still_connecting():
+    assert launch(RANKS / "early_leavers.py", 8, env=ON_CPU, timeout=120).ranks == 8
+
+
 def test_stock_paddle_crashes_outside_a_mesh():
     with pytest.raises(AssertionError, match="SIGSEGV"):
         launch(RANKS / "outside_a_mesh.py", env=STOCK, timeout=60)

@@ -4,9 +4,11 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <chrono>
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,9 +22,11 @@ namespace phi::distributed {
 struct GlooCommContext : CommContext {
   void AllGather(DenseTensor* out, const DenseTensor& in, uint32_t tag);
   void AllReduce(DenseTensor* out, const DenseTensor& in, int reduction, uint32_t tag);
+  void Barrier();
   void Send(const DenseTensor& in, int peer, uint32_t tag);
   void Recv(DenseTensor* out, int peer, uint32_t tag);
 };
+CommContext* CreateOrGetCommContext(const DeviceContext& context, const std::vector<int64_t>& ranks);
 }  // namespace phi::distributed
 
 namespace {
@@ -67,6 +71,22 @@ void expect_equal_parts(const DenseTensor& tensor, int parts) {
 
 // Paddle's takes the first plug-in device without looking whether there is one.
 phi::Place default_place() { return phi::CPUPlace(); }
+
+// gloo lets a rank go on once its own connections stand. If it then ends, a peer that is still connecting fails.
+// With NCCL, all return together.
+phi::distributed::CommContext* group_of(const DeviceContext& context, const std::vector<int64_t>& ranks) {
+  static std::mutex mutex;
+  static std::set<void*> formed;
+  auto* group = static_cast<Group*>(phi::distributed::CreateOrGetCommContext(context, ranks));
+  std::unique_lock<std::mutex> lock(mutex);
+  const bool is_new = formed.insert(group).second;
+  lock.unlock();
+  if (is_new) group->Barrier();
+  return group;
+}
+
+// Paddle's default for NCCL. gloo gives up after 30 s, which one stage of a pipeline can take on a few cores.
+std::chrono::milliseconds nccl_timeout(const void* /* gloo's context */) { return std::chrono::minutes(30); }
 
 void send(const DeviceContext& context, const DenseTensor& x, int peer, bool with_shape) {
   Group& group = group_for(context, __builtin_return_address(0), "p_send");
@@ -123,8 +143,12 @@ void all_to_all(const DeviceContext& context, const DenseTensor& x, DenseTensor*
 }
 
 // By their whole mangled names, so that a function whose parameters have changed is not taken.
-std::map<std::string, void*> stand_ins() {
-  std::map<std::string, void*> all = {{"_ZN3phi11distributed15GetDefaultPlaceEv", (void*)default_place}};
+std::map<std::string, void*> stand_ins(bool is_simulated) {
+  std::map<std::string, void*> all = {
+      {"_ZN3phi11distributed15GetDefaultPlaceEv", (void*)default_place},
+      {"_ZN3phi11distributed22CreateOrGetCommContextERKNS_13DeviceContextERKSt6vectorIlSaIlEE", (void*)group_of},
+  };
+  if (is_simulated) all["_ZNK4gloo7Context10getTimeoutEv"] = (void*)nccl_timeout;
   for (char type : std::string("bahsilfd")) {  // bool, the integers, float and double
     const std::string on_cpu = std::string("I") + type + "NS_10CPUContextEEEvRKT0_";
     all["_ZN3phi11PSendKernel" + on_cpu + "RKNS_11DenseTensorEib"] = (void*)send;
@@ -138,7 +162,7 @@ std::map<std::string, void*> stand_ins() {
 }  // namespace
 
 // Rewrites a loaded library's table of calls. Returns how many entries it changed, or -1 if the table is read-only.
-extern "C" int redirect(void* library) {
+extern "C" int redirect(void* library, bool is_simulated) {
   link_map* loaded = nullptr;
   if (dlinfo(library, RTLD_DI_LINKMAP, &loaded)) return -1;
   std::map<ElfW(Sxword), ElfW(Addr)> dynamic;
@@ -148,7 +172,7 @@ extern "C" int redirect(void* library) {
   const auto* calls = reinterpret_cast<const ElfW(Rela)*>(dynamic[DT_JMPREL]);
   const auto* symbols = reinterpret_cast<const ElfW(Sym)*>(dynamic[DT_SYMTAB]);
   const auto* names = reinterpret_cast<const char*>(dynamic[DT_STRTAB]);
-  const auto ours = stand_ins();
+  const auto ours = stand_ins(is_simulated);
   int changed = 0;
   for (size_t index = 0; index < dynamic[DT_PLTRELSZ] / sizeof *calls; ++index) {
     const auto found = ours.find(names + symbols[ELF64_R_SYM(calls[index].r_info)].st_name);

@@ -26,6 +26,7 @@ from gen_tests.frameworks.paddle import store
 from gen_tests.frameworks.paddle.cpu.refusing import lack
 from gen_tests.frameworks.patching import require
 from gen_tests.protocol import recorder, variables
+from gen_tests.resources import simulated
 
 _SOURCE = Path(__file__).with_suffix(".cc")
 
@@ -71,7 +72,7 @@ def supply_kernels() -> str:
         return f"{_SOURCE.name} did not compile: {first_error}"
     except OSError as error:
         return f"{_SOURCE.name} needs a C++ compiler and Paddle's libraries for Linux: {error}"
-    changed = [redirect(ctypes.c_void_p(library._handle)) for library in libraries]
+    changed = [redirect(ctypes.c_void_p(library._handle), simulated.is_on()) for library in libraries]
     return "" if min(changed) > 0 else "the calls of this Paddle's libraries cannot be redirected"
 
 
