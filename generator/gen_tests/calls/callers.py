@@ -21,7 +21,7 @@ class Callers:
     def __init__(self, framework_file: str) -> None:
         self._framework_folder = os.path.dirname(framework_file) + os.sep
         self._is_users: dict[str, bool] = {}
-        self._places: dict[tuple[str, int, int, int], Place] = {}
+        self._places: dict[tuple[str, int, int, int, int], Place] = {}
 
     def find(self, caller: FrameType) -> Place:
         """The nearest code of the user's."""
@@ -32,7 +32,7 @@ class Callers:
             if file not in known:
                 known[file] = self._belongs_to_user(file)
             if known[file]:
-                key = file, frame.f_lineno, depth, callee_position
+                key = file, frame.f_lineno, frame.f_lasti, depth, callee_position
                 if key not in self._places:
                     self._places[key] = _function_called(caller, frame), frame.f_code.co_filename, frame.f_lineno
                 return self._places[key]
@@ -58,7 +58,7 @@ def _function_called(innermost: FrameType, user: FrameType) -> str:
 def threads_that_could_call(is_main_thread: bool) -> int:
     if is_main_thread and not _thread._count():
         return 1
-    running = sys._current_frames().keys()
+    running = set(sys._current_frames())  # not the frames, or this one would keep itself and its callers alive
     harmless = {
         thread.ident
         for thread in threading.enumerate()
