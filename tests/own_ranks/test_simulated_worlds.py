@@ -22,6 +22,7 @@ def statuses(row):
         ("test_lack_then_fault", "test_b_sum: AssertionError", ["skipped", "failed"]),
         ("test_lack_in_a_worker", "test_b_wrong_sum: AssertionError", ["passed", "failed"]),
         ("test_lack_on_every_rank", "test_c_wrong_sum", ["skipped", "skipped", "failed"]),
+        ("test_goes_on", "test_a_fault_after_a_fallback: assert (1 + 1) == 3", ["passed", "failed"]),
         ("test_popen", "rank 1 failed: ValueError: the loss is wrong", ["failed", "skipped", "skipped", "passed"]),
     ],
 )

@@ -23,7 +23,6 @@ def test_a_crash_is_blamed_on_its_own_rank_and_line(rows):
     [
         ("test_raises", "rank 1 failed:", "ValueError: the batch is empty"),
         ("test_is_killed", "rank 1 was killed by SIGKILL", "rank 0 waited in barrier(), at test_fails.py:29"),
-        ("test_beside_a_newer_world", "rank 1 was killed by", "rank 0 waited in barrier(), at test_fails.py:29"),
         ("test_the_backend_gives_up", "rank 0 failed:", 'test_fails.py", line 40 in wait_for_a_batch'),
         ("test_the_backend_gives_up", "rank 0 failed:", "rank 0 got an error while it waited for rank 1"),
         ("test_in_an_environment_of_the_tests_making", "rank 1 was killed by SIGABRT", 'abort.py", line 7'),
@@ -33,6 +32,27 @@ def test_a_crash_is_blamed_on_its_own_rank_and_line(rows):
 def test_each_case_has_its_own_cause(rows, case, beginning, further):
     text = rows["test_fails"]["cases"][case]["text"]
     assert text.startswith(beginning) and further in text, text
+
+
+@pytest.mark.parametrize(
+    ("case", "beginning", "further"),
+    [
+        ("test_beside_a_newer_world", "rank 1 was killed by SIGKILL", "rank 0 waited in barrier()"),
+        ("test_after_an_expected_failure", "rank 1 failed:", "ValueError: the real fault"),
+        ("test_after_a_recovery", "test_many_worlds.py:", "in an earlier world:\nrank 0 failed:"),
+        ("test_with_another_peer", "rank 1 failed:", "ValueError: the real fault"),
+        ("test_in_a_worker_that_was_a_rank", "concurrent.futures", "ValueError: before any world"),
+    ],
+)
+def test_of_several_worlds_the_right_one_is_blamed(rows, case, beginning, further):
+    text = rows["test_many_worlds"]["cases"][case]["text"]
+    assert text.startswith(beginning) and further in text, text
+
+
+def test_a_worker_is_as_it_was_once_its_world_is_destroyed(rows):
+    row = rows["test_many_worlds"]
+    assert row["cases"]["test_a_destroyed_world_is_freed"]["status"] == "passed", row["output"]
+    assert "between two worlds" in row["output"] and "[rank 1] between" not in row["output"]
 
 
 def test_the_tests_own_verdict_stands(rows):
@@ -68,4 +88,4 @@ def test_a_guard_in_every_worker_is_a_skip(rows):
     assert row["status"] == "skipped" and "checked nothing" in row["cause"], row["output"]
     cases = rows["test_guards"]["cases"]
     expected = {name: "skipped" if "left" in name else "passed" for name in cases}
-    assert len(cases) == 7 and {name: case["status"] for name, case in cases.items()} == expected
+    assert len(cases) == 10 and {name: case["status"] for name, case in cases.items()} == expected

@@ -8,6 +8,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 from gen_tests.buildtree.result import Result
 from gen_tests.outcome import Outcome
@@ -28,6 +29,7 @@ from gen_tests.protocol.findings import CallsReport, DisagreementKind
 from gen_tests.protocol.job import Job, JobKind
 from gen_tests.protocol.messages import Exited
 from gen_tests.resources.simulated import is_lack
+from gen_tests.supervisor import wording
 from gen_tests.supervisor.evidence import Evidence, OwnWorld, open_cases, with_failures_excused
 
 Judge = Callable[[Job, Evidence], Result]
@@ -58,7 +60,7 @@ def worked_in(job: Job, evidence: Evidence, judge: Judge) -> Evidence:
             if is_failure(event):
                 since[event.case] = dataclasses.replace(start, time=each.time)
         elif isinstance(event, Crashed):
-            events = [_failure_in_the_light_of(event, job.name, runs.between(last_case_ended, each.time))]
+            events = _failure_in_the_light_of(event, job.name, runs.between(last_case_ended, each.time))
         recorded += [dataclasses.replace(each, event=event) for event in events]
     recorded += _of_what_never_ended(evidence, since, runs)
     changed = dataclasses.replace(evidence, recorded=recorded + _facts(evidence))
@@ -69,7 +71,15 @@ def _has_failed_for_a_lack(evidence: Evidence, runs: _Runs) -> bool:
     """Ranks that a lack has stopped name the one that met it. They make a launcher fail, though it has no cases."""
     if any(isinstance(each.event, CaseStarted) or is_failure(each.event) for each in evidence.recorded):
         return any(is_failure(each.event) for each in evidence.recorded)
-    return any(run.outcome is Outcome.SKIPPED and run.first_rank is not None for run in runs.between(0, math.inf))
+    last = runs.between(0, math.inf).last
+    return any(run.outcome is Outcome.SKIPPED and run.first_rank is not None for run in last)
+
+
+class _Span(NamedTuple):
+    """The runs of a span of time, oldest first."""
+
+    runs: list[OwnRanksEnded]
+    last: list[OwnRanksEnded]  # without those after whose trouble the test went on, and started a whole new world
 
 
 class _Runs:
@@ -82,15 +92,19 @@ class _Runs:
     def __bool__(self) -> bool:
         return bool(self.launches or self._worlds)
 
-    def between(self, start: float, end: float, cases_process: int = 0) -> list[OwnRanksEnded]:
+    def between(self, start: float, end: float, cases_process: int = 0) -> _Span:
         """A pool's world outlives a case, and counts for each in which something goes wrong in it."""
-        runs = [run for run in self.launches if start <= run.began <= end]
+        troubled_at = [(run, run.began) for run in self.launches if start <= run.began <= end]
+        newest = max((run.began for run, _ in troubled_at), default=0.0)
         for world in self._worlds:
             is_of_another = cases_process and world.cases_process not in (0, cases_process)
             times = (world.began, *(each.time for each in world.sightings))
             if not is_of_another and any(start <= time <= end for time in times):
-                runs.append(self._judged(world, start, end))
-        return sorted(runs, key=lambda run: run.began)
+                troubled_at.append((self._judged(world, start, end), _first_trouble(world, start)))
+                if len(world.ranks) == world.size:  # a rank that goes on alone has merely not heard of the trouble
+                    newest = max(newest, world.began)
+        troubled_at.sort(key=lambda pair: pair[0].began)
+        return _Span([run for run, _ in troubled_at], [run for run, time in troubled_at if time >= newest])
 
     def _judged(self, world: OwnWorld, start: float, end: float) -> OwnRanksEnded:
         recorded = [each for each in world.recorded if start <= each.time <= end]
@@ -117,9 +131,17 @@ def _still_true(calls: CallsReport | None, evidence: Evidence) -> CallsReport | 
     return None if found and found.kind is DisagreementKind.ABANDONED and crashed >= set(found.ranks) else calls
 
 
-def _in_the_light_of(case: CaseOutcome, runs: list[OwnRanksEnded]) -> list[Event]:
+def _first_trouble(world: OwnWorld, since: float) -> float:
+    """The time of a failure or a skip; infinity if there was none."""
+    times = [each.time for each in world.sightings]
+    times += [e.time for e in world.recorded if isinstance(e.event, CaseOutcome) and e.event.outcome is Outcome.SKIPPED]
+    return min((time for time in times if time >= since), default=math.inf)
+
+
+def _in_the_light_of(case: CaseOutcome, span: _Span) -> list[Event]:
+    runs = span.runs
     if case.outcome is Outcome.FAILED or is_lack(case.text):
-        return [_failure_in_the_light_of(case, case.case, runs)]
+        return _failure_in_the_light_of(case, case.case, span)
     if case.outcome is not Outcome.PASSED or not runs:
         return [case]
     if all(run.outcome is Outcome.SKIPPED for run in runs):
@@ -130,13 +152,27 @@ def _in_the_light_of(case: CaseOutcome, runs: list[OwnRanksEnded]) -> list[Event
     return [case, *map(Note, notes)]
 
 
-def _failure_in_the_light_of(failure: CaseOutcome | Crashed, case: str, runs: list[OwnRanksEnded]) -> Event:
-    if bad := _first_failed(runs):
-        return _explained(failure, bad)
-    # Ranks that have done none of their work leave the case nothing to check.
-    if lack := next((run.lack for run in runs if run.lack and run.outcome is Outcome.SKIPPED), ""):
-        return CaseOutcome(case, Outcome.SKIPPED, lack, failure.seconds if isinstance(failure, CaseOutcome) else 0)
-    return failure
+def _failure_in_the_light_of(failure: CaseOutcome | Crashed, case: str, span: _Span) -> list[Event]:
+    """What the test has gone on after is neither the cause of its failure nor an excuse for it."""
+    if bad := _first_failed(span.last):
+        return [_explained(failure, bad)]
+    lack = _lack_that_stopped(span.last)
+    if bad := _first_failed(span.runs):
+        return [_explained(failure, bad) if lack or is_lack(failure.text) else _followed_by(failure, bad)]
+    if lack:  # Ranks that have done none of their work leave the case nothing to check.
+        return [CaseOutcome(case, Outcome.SKIPPED, lack, failure.seconds if isinstance(failure, CaseOutcome) else 0)]
+    if earlier := _lack_that_stopped(span.runs):
+        return [failure, Note(f"a case went on after its ranks had stopped, since {earlier}")]
+    return [failure]
+
+
+def _lack_that_stopped(runs: list[OwnRanksEnded]) -> str:
+    return next((run.lack for run in runs if run.lack and run.outcome is Outcome.SKIPPED), "")
+
+
+def _followed_by(failure: CaseOutcome | Crashed, earlier: OwnRanksEnded) -> Event:
+    text = f"{failure.text.rstrip()}\nbefore that, in an earlier world:\n{earlier.report}"
+    return dataclasses.replace(failure, text=text, cause=wording.cause_in(failure.text))
 
 
 def _first_failed(runs: list[OwnRanksEnded]) -> OwnRanksEnded | None:
@@ -159,11 +195,12 @@ def _of_what_never_ended(evidence: Evidence, since: dict[str, Recorded], runs: _
     """For a case that was cut short, and for a test that has no cases and only starts ranks."""
     events: list[tuple[float, Event]] = []
     for case, start in since.items() if evidence.cut_short else ():
-        if bad := _first_failed(runs.between(start.time, math.inf, start.pid)):
+        span = runs.between(start.time, math.inf, start.pid)
+        if bad := _first_failed(span.last) or _first_failed(span.runs):
             events.append((bad.began, _explained(CaseOutcome(case, Outcome.FAILED), bad)))
     if not any(isinstance(each.event, CaseOutcome | CaseStarted | Crashed) for each in evidence.recorded):
         has_failed = evidence.cut_short or any(each.status for each in evidence.exits)
-        for run in runs.between(0, math.inf):
+        for run in runs.between(0, math.inf).runs:
             if not run.outcome.is_failure:
                 if run in runs.launches or run.outcome is Outcome.SKIPPED:
                     events.append((run.began, CaseOutcome(run.name, run.outcome, run.cause)))

@@ -38,13 +38,14 @@ def _reporting_the_world(
     init: Callable[..., None], c10d: Any, is_lost_peer: Callable[[str], bool]
 ) -> Callable[..., None]:
     def join(address: str, size: int, rank: int) -> None:
-        member.join(member.World("torch", address, size, is_lost_peer), rank)
+        member.join(member.World("torch", address, size, is_lost_peer, lambda: not c10d.is_initialized()), rank)
 
     @functools.wraps(init)
     def init_process_group(*args: Any, **kwargs: Any) -> None:
         given = dict(zip(_INIT_PARAMETERS, args, strict=False), **kwargs)
         has_peers = str(given.get("backend")).lower() not in _WITHOUT_PEERS and not c10d.is_initialized()
         address, size, rank = _address_in(given), _number(given, "world_size"), _number(given, "rank")
+        member.leave_if_over()
         if has_peers and 0 <= rank < size:
             join(address, size, rank)  # now, since it may never get past the rendezvous
         init(*args, **kwargs)

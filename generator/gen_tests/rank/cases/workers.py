@@ -57,22 +57,33 @@ class Worker:
     def _run_task(self, function: Callable[..., object], /, *arguments: object, **keywords: object) -> object:
         """A pool may run thousands in one case, and the first that does some work settles the matter."""
         call, case = functools.partial(function, *arguments, **keywords), self._current_case()
-        if case == self._worked_in:
-            return self._with_failures_recorded(call)
-        self._worked_in = case
-        return self._watched(_work_in(function, arguments), call)
+        try:
+            if case == self._worked_in:
+                return self._with_failures_recorded(call)
+            self._worked_in = case
+            return self._watched(_work_in(function, arguments), call)
+        finally:
+            member.leave_if_over()
 
     def _watched(self, work: _Work | None, call: Callable[[], object]) -> object:
         self._tell(events.WorkerStarted())
         if not work:
             return self._with_failures_recorded(call)
         watcher = Watcher(work.function)
-        with watcher:
-            result = self._with_failures_recorded(call)
-        if watcher.guard:
-            self._worked_in = None
-            self._tell(events.WorkerLeft(watcher.guard, work.is_the_case))
+        try:
+            with watcher:
+                result = self._with_failures_recorded(call)
+        except SystemExit as ending:
+            if not ending.code:
+                self._tell_of_guard(watcher.guard, work)
+            raise
+        self._tell_of_guard(watcher.guard, work)
         return result
+
+    def _tell_of_guard(self, guard: str, work: _Work) -> None:
+        if guard:
+            self._worked_in = None
+            self._tell(events.WorkerLeft(guard, work.is_the_case))
 
     def _with_failures_recorded(self, call: Callable[[], object]) -> object:
         try:

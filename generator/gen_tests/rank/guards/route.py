@@ -18,6 +18,7 @@ _SET_UP = (
     r"|init_parallel_env|(init|destroy)_process_group|(model|net)\.train)"
     r"|(sys\.(stdout|stderr|path)|os\.environ|monkeypatch)\..+"
 )
+_ENDS_WELL = r"(sys\.)?exit\(0?\)"
 _CHECKS = r"(.*\.)?(assert\w*|raises|warns|fail|gradcheck)|subprocess\.check_\w+"
 _FAILS = r"(?s)(raise\b|assert (False|0)(,|$)|([\w.]+\.)?(fail|_?exit)\(|self\.assertTrue\(False[,)]).*"
 
@@ -43,6 +44,14 @@ def _is_set_up(statement: ast.AST) -> bool:
     return bool((call := call_in(statement)) and fullmatch(_SET_UP, ast.unparse(call.func)))
 
 
+def _is_a_jump(statement: ast.AST) -> bool:
+    return isinstance(statement, ast.Return | ast.Continue | ast.Break) or _ends_the_process_well(statement)
+
+
+def _ends_the_process_well(statement: ast.AST) -> bool:
+    return bool((call := call_in(statement)) and fullmatch(_ENDS_WELL, ast.unparse(call)))
+
+
 @functools.cache
 def is_check(statement: ast.AST) -> bool:
     if isinstance(statement, ast.Assert | ast.Raise):
@@ -62,7 +71,8 @@ def is_of_an_exit_code(statement: ast.AST) -> bool:
 @functools.cache
 def is_work(statement: ast.AST) -> bool:
     """Whether it is more than logging and plain set-up. Calling a helper is, until that is seen to idle."""
-    return is_check(statement) or bool(call_in(statement) and not _is_set_up(statement))
+    is_idle = _is_set_up(statement) or _ends_the_process_well(statement)
+    return is_check(statement) or bool(call_in(statement) and not is_idle)
 
 
 class Route:
@@ -80,6 +90,8 @@ class Route:
             if node in self.helpers:
                 return self.helpers[node].has_computed
             if not isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr) or not node.value:
+                return False
+            if _ends_the_process_well(node):
                 return False
             values = node.value.args if isinstance(node.value, ast.Call) and _is_set_up(node) else [node.value]
             calls = [each for value in values for each in walk(value) if isinstance(each, ast.Call)]
@@ -112,9 +124,7 @@ class Route:
         # An error can leave the body of a `try` at any statement.
         skipped = [each for each in blocks if self.ran.isdisjoint(each) or self._was_left_early(fork, each)]
         avoided = [each for block in skipped for each in block if each not in self.ran]
-        jumps = [
-            block[-1] for block in blocks if block and isinstance(block[-1], ast.Return | ast.Continue | ast.Break)
-        ]
+        jumps = [block[-1] for block in blocks if block and _is_a_jump(block[-1])]
         if isinstance(fork, ast.For) or self.ran.isdisjoint(jumps):
             return avoided
         end = fork.end_lineno or 0

@@ -77,7 +77,7 @@ class Watcher:
         self._visits: list[_Visit] = []
         self._ran: set[ast.AST] = set()
         self._import: FrameType | None = None
-        self._handing_over: FrameType | None = None  # the library's call that starts workers, or waits for them
+        self._is_handing_over = False  # in a library's call that starts workers, or waits for them
         self._has_workers = self._has_worked_through_them = self.left_it_to_workers = False
 
     def __enter__(self) -> None:
@@ -113,12 +113,11 @@ class Watcher:
         self._steps_left -= _STEPS_FOR_A_HELPER if event == "return" else 1
         if self._steps_left < 0:
             raise Worked
-        if self._handing_over:
+        if self._is_handing_over and event == "call":
             if _would_notice_us(frame.f_code):
                 raise Worked
-            if frame is self._handing_over and event == "return":
-                self._handing_over = None
             return False
+        self._is_handing_over = False  # only now, since finalizers run after the library's call has returned
         if event == "call":
             return self._enters(frame)
         self._visits[-1].step(event == "return")
@@ -129,7 +128,7 @@ class Watcher:
     def _enters(self, frame: FrameType) -> bool:
         code, caller = frame.f_code, self._visits[-1] if self._visits else None
         if caller and frame.f_back is caller.frame and self._hands_over(frame, caller):
-            return True
+            return False
         if code.co_name.startswith("assert") or _would_notice_us(code):
             raise Worked
         if not caller and code not in (self._own.outer, self._own.inner):
@@ -153,7 +152,7 @@ class Watcher:
             return False
         if self._own.definition_of(frame.f_code, frame.f_globals):
             return False
-        self._handing_over, self._has_workers = frame, True
+        self._is_handing_over = self._has_workers = True
         if caller.is_at_work() and caller.is_making_its_call(frame.f_code):
             self._has_worked_through_them = True
             caller.route.helpers[caller.statement] = Ending()

@@ -55,24 +55,3 @@ def test_in_an_environment_of_the_tests_making():
 def test_for_a_reason_of_its_own():
     worlds.spawn(print)
     assert 1 == 2
-
-
-def receive_from_one(rank):
-    if rank == 0:
-        dist.recv_object_list([None], 1)
-    time.sleep(60)
-
-
-def test_beside_a_newer_world():
-    ranks = worlds.start(kill_one)
-    time.sleep(0.5)
-    bystanders = worlds.start(receive_from_one)
-    time.sleep(1.5)
-    try:
-        ranks[0].join()
-        ranks[1].join()
-        time.sleep(0.5)  # so the runner looks while the bystanders still wait
-        assert ranks[1].exitcode == 0
-    finally:
-        for rank in bystanders:
-            rank.terminate()

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import os
+import sys
 
 import torch
 import worlds
@@ -12,6 +13,18 @@ def on_a_card(rank):
     if not torch.cuda.is_available():
         return
     assert torch.ones(1, device=rank).item() == 1
+
+
+def exit_without_a_card(rank):
+    if not torch.cuda.is_available():
+        sys.exit(0)
+    assert torch.ones(1, device=rank).item() == 1
+
+
+def exit_by_the_result(rank):
+    if torch.ones(2).sum() == 2:
+        sys.exit(0)
+    sys.exit(1)
 
 
 def all_but_rank_one(rank):
@@ -41,6 +54,18 @@ def test_left_in_a_pool():
 def test_left_in_an_executor():
     with concurrent.futures.ProcessPoolExecutor(1, worlds.FORK) as executor:
         executor.submit(on_a_card, 0).result()
+
+
+def test_left_below_a_starter():
+    torch.multiprocessing.start_processes(on_a_card, nprocs=2, start_method="fork")
+
+
+def test_left_by_an_exit():
+    torch.multiprocessing.start_processes(exit_without_a_card, nprocs=2, start_method="fork")
+
+
+def test_worked_before_an_exit():
+    torch.multiprocessing.start_processes(exit_by_the_result, nprocs=2, start_method="fork")
 
 
 def test_worked_on_one_rank():
