@@ -39,6 +39,7 @@ def test_each_case_has_its_own_cause(rows, case, beginning, further):
     [
         ("test_beside_a_newer_world", "rank 1 was killed by SIGKILL", "rank 0 waited in barrier()"),
         ("test_after_an_expected_failure", "rank 1 failed:", "ValueError: the real fault"),
+        ("test_after_an_expected_failure_in_the_same_workers", "rank 1 failed:", "ValueError: the real fault"),
         ("test_after_a_recovery", "test_many_worlds.py:", "in an earlier world:\nrank 0 failed:"),
         ("test_with_another_peer", "rank 1 failed:", "ValueError: the real fault"),
         ("test_in_a_worker_that_was_a_rank", "concurrent.futures", "ValueError: before any world"),

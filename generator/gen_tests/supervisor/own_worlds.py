@@ -95,16 +95,18 @@ class OwnWorlds:
     def __init__(self, job: Job, group: RankGroup, printer: Printer, calls: call_watch.CallWatch) -> None:
         self._job, self._group, self._printer, self._calls = job, group, printer, calls
         self._worlds: dict[str, _Followed] = {}
+        self._unfinished: dict[str, _Followed] = {}
         self._events_seen = 0
 
     def look(self, recorded: list[Recorded]) -> None:
         self._admit(recorded[self._events_seen :])
         self._events_seen = len(recorded)
-        for world in [each for each in self._worlds.values() if each.running]:
+        for world in list(self._unfinished.values()):  # also one whose ranks have all gone on to another
             self._catch_up(world, recorded)
-            if self._job.placement.is_simulated:
+            if world.running and self._job.placement.is_simulated:
                 self._stop_survivors(world)
             if not world.running:
+                del self._unfinished[world.folder]
                 self._printer.finish(world.folder)
 
     def evidence(self) -> list[OwnWorld]:
@@ -113,12 +115,13 @@ class OwnWorlds:
     def _admit(self, new: list[Recorded]) -> None:
         for each in new:
             if isinstance(started := each.event, OwnRankStarted):
-                for other in self._worlds.values():
+                for other in self._unfinished.values():
                     # A pool's worker may go on to another world.
                     other.stopped.update(rank for rank in other.running if other.pids[rank] == started.pid)
                 if started.folder not in self._worlds:
                     self._worlds[started.folder] = _Followed(each, started)
-                self._worlds[started.folder].pids[started.rank] = started.pid
+                world = self._unfinished[started.folder] = self._worlds[started.folder]
+                world.pids[started.rank] = started.pid
                 self._printer.follow_too(started.folder, started.rank)
 
     def _catch_up(self, world: _Followed, recorded: list[Recorded]) -> None:

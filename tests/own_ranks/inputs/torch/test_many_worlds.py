@@ -96,6 +96,12 @@ def test_with_another_peer(workers, tmp_path):
     run_on(workers[::2], go_wrong_beside_a_peer, tmp_path / "second")
 
 
+def test_after_an_expected_failure_in_the_same_workers(workers, tmp_path):
+    with pytest.raises(KeyError, match="on purpose"):
+        run_on(workers[:2], refuse, tmp_path / "first")
+    run_on(workers[:2], go_wrong, tmp_path / "second")
+
+
 def fail_alone():
     print("between two worlds\n", end="", flush=True)
     raise ValueError("before any world")
