@@ -135,7 +135,8 @@ def _first_trouble(world: OwnWorld, since: float) -> float:
     """The time of a failure or a skip; infinity if there was none."""
     times = [each.time for each in world.sightings]
     times += [e.time for e in world.recorded if isinstance(e.event, CaseOutcome) and e.event.outcome is Outcome.SKIPPED]
-    return min((time for time in times if time >= since), default=math.inf)
+    first = min((time for time in times if time >= since), default=math.inf)
+    return max(first, world.began)  # a crash has its file's time, from a coarser clock
 
 
 def _in_the_light_of(case: CaseOutcome, span: _Span) -> list[Event]:
