@@ -117,7 +117,7 @@ def test_an_idle_parent_ends(suite, monkeypatch):
 
 
 def want(secret, env):
-    return channel.Want(secret, circumstances.of_this_process(), channel.ParentKey("", False, False, env, 0))
+    return channel.Want(secret, circumstances.of_this_process(), channel.ParentKey("", False, False, None, env, 0))
 
 
 def is_answered(address_of, secret, env):
@@ -217,6 +217,7 @@ def test_under_a_pytest_set_up_with_an_installed_plugin(suite, plugin, options, 
     module = suite.module("assert paddle.FLAG == os.environ.get('FLAGS_x')")
     suite.project.write("name\ntest_a", {"pytest.ini": f"[pytest]\naddopts = {options}"}, test_a=module)
     assert starts(suite.ctest()) == [start]
+    assert suite.imports == 1  # by a parent or by the rank, and not by both
 
 
 def test_what_openmp_has_registered_does_not_stay(suite):

@@ -27,6 +27,7 @@ class ParentKey:
     framework: str
     is_rank: bool
     has_pytest: bool
+    blocked_plugins: list[str] | None  # as in a Prelude
     env: dict[str, str]
     seed: int  # parents that differ only in this have different hash seeds
 

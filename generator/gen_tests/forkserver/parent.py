@@ -20,14 +20,14 @@ from gen_tests.protocol import current
 _SECONDS_TO_IMPORT = 60
 
 
-def main(framework: str, is_rank: bool, has_pytest: bool) -> NoReturn:
+def main(framework: str, is_rank: bool, has_pytest: bool, blocked_plugins: list[str] | None) -> NoReturn:
     processes.name_as_ours("warm")
     os.set_inheritable(channel.CONTROL, False)
     current.is_rank = is_rank
     preloaded: Preloaded | Refused
     signal.alarm(_SECONDS_TO_IMPORT)
     try:
-        preloaded = Preloaded(adapter_for(framework), has_pytest)
+        preloaded = Preloaded(adapter_for(framework), has_pytest, blocked_plugins)
     except ColdStart as why:
         preloaded = Refused(str(why))
     except Exception as error:

@@ -158,9 +158,8 @@ class _Pool:
     def _start(self, key: ParentKey) -> _Parent:
         ours, theirs = socket.socketpair()
         ours.setblocking(False)  # a parent that has stopped must not stop the pool
-        words = python_command(
-            "gen_tests.forkserver.parent", f"main({key.framework!r}, {key.is_rank}, {key.has_pytest})"
-        )
+        arguments = key.framework, key.is_rank, key.has_pytest, key.blocked_plugins
+        words = python_command("gen_tests.forkserver.parent", f"main{arguments!r}")
         env = key.env | dict.fromkeys(temporary.VARIABLES, temporary.create(self._run_id))
         # Python's streams keep what they learn of their file at the start, and a rank's output is a pipe.
         unread, output = os.pipe()

@@ -23,14 +23,14 @@ _DEVICE_FILES = ("/dev/nvidia", "/dev/kfd", "/dev/dri", "/dev/xpu")
 
 
 class Preloaded:
-    def __init__(self, adapter: Adapter, has_pytest: bool) -> None:
+    def __init__(self, adapter: Adapter, has_pytest: bool, blocked_plugins: list[str] | None) -> None:
         """Imports the framework, and takes note of all that the import has read. Raises ColdStart."""
         self.adapter = adapter
         self.env_at_start = dict(os.environ)
         started, misses = time.time_ns(), _Misses()
         gc.disable()  # nothing that an import allocates is garbage
         sys.meta_path.append(misses)
-        self._doubtful_plugins = _import_test_runners(adapter.package, has_pytest)
+        _import_test_runners(adapter.package, has_pytest, blocked_plugins)
         with tempfile.TemporaryFile() as output:
             with _output_into(output.fileno()), _variables_read() as self._variables_read:
                 _import(adapter.package)
@@ -62,22 +62,21 @@ class Preloaded:
         hiding = _module_in(prelude.first_folders, {*sys.modules, *self._missing})
         if hiding := hiding or _module_in(prelude.last_folders, self._missing):
             return f"the test's {hiding} stands in for a module that a warm parent imports"
-        for plugin in self._doubtful_plugins if prelude.blocked_plugins is not None else ():
-            if plugin not in (prelude.blocked_plugins or ()):
-                return f"pytest would first load the plugin {plugin}, which `-p no:{plugin}` turns off"
         for name in self._variables_read.intersection(order.unshared):
             if order.env[name] != os.environ.get(name):
                 return f"the test sets {name}, which the import of {package} reads"
         return ""
 
 
-def _import_test_runners(package: str, has_pytest: bool) -> list[str]:
-    """Before the framework, as in a cold rank. Returns the pytest plugins that were left out."""
+def _import_test_runners(package: str, has_pytest: bool, blocked_plugins: list[str] | None) -> None:
+    """Before the framework, as in a cold rank. So a plugin that rules out warm starts costs no import of that."""
     importlib.import_module("gen_tests.rank.cases.unittest_observer")
     if not has_pytest:
-        return []
+        return
     importlib.import_module("gen_tests.rank.cases.pytest_runner")
-    return plugins.import_the_harmless(package)
+    for plugin in plugins.import_the_harmless(package):
+        if blocked_plugins is not None and plugin not in blocked_plugins:
+            raise ColdStart(f"pytest would first load the plugin {plugin}, which `-p no:{plugin}` turns off")
 
 
 def _import(package: str) -> None:

@@ -36,7 +36,8 @@ def hand_over(
     own_names, rank = set(own_names), variables.rank_in(env) or 0
     parents_env = sharing.parents_env(job, env, own_names)
     framework = adapter_for(job.framework).name  # a blank cell and the default's name mean the same
-    key = ParentKey(framework, variables.RANK in env, prelude.uses_pytest, parents_env, rank % _HASH_SEEDS)
+    is_rank, seed = variables.RANK in env, rank % _HASH_SEEDS
+    key = ParentKey(framework, is_rank, prelude.uses_pytest, prelude.blocked_plugins, parents_env, seed)
     order = StartRank(
         arguments=[job.kind.value, *job.words],
         env=env,
