@@ -25,6 +25,7 @@ from gen_tests.protocol.messages import CutShort, Exited, Inbox, Nudge
 from gen_tests.resources.ports import Lease
 from gen_tests.supervisor.family import Family
 from gen_tests.supervisor.groups import spawn
+from gen_tests.supervisor.groups.pump import Pump
 from gen_tests.supervisor.kinds.table import kind_of
 from gen_tests.supervisor.prepare import environment
 
@@ -52,7 +53,7 @@ class LocalGroup:
         self._job, self._inbox, self._private = job, inbox, private
         self._rank_by_pid: dict[int, int] = {}
         self._running: set[int] = set()
-        self._pumps: dict[int, threading.Thread] = {}
+        self._pumps: dict[int, Pump] = {}
         self._listeners: dict[int, Listener] = {}
         self._childless = threading.Event()
         self._family = Family(job)
@@ -87,7 +88,8 @@ class LocalGroup:
                 envs[rank] |= listener.variables
         # All forks come before the first thread.
         pipes = self._start_on_posix(envs, own_names) if os.name == "posix" else self._start_on_windows(envs)
-        self._pumps = {rank: in_background(self._pump, rank, pipe) for rank, pipe in pipes.items()}
+        for rank, pipe in pipes.items():
+            self._pumps[rank] = Pump(pipe, paths.log_file(job.folder, rank), self._announce_output, self._cut_short)
         for listener in self._listeners.values():
             listener.start()
         if os.name == "posix":
@@ -122,8 +124,8 @@ class LocalGroup:
             for pid in self._rank_by_pid:
                 with contextlib.suppress(OSError):
                     os.killpg(pid, signal.SIGKILL)
-        for rank in self._pumps:
-            self._await_log(rank)
+        for pump in self._pumps.values():
+            pump.await_end()
         if self._lease:
             self._lease.close()
         leaks += self._family.remove_shared_memory()
@@ -186,25 +188,18 @@ class LocalGroup:
 
     def _exited(self, pid: int, status: int, peak_bytes: int = 0) -> None:
         self._running.discard(pid)
-        if listener := self._listeners.get(self._rank_by_pid[pid]):
-            listener.finish(status, functools.partial(self._await_log, self._rank_by_pid[pid]))
-        self._inbox.put(Exited(self._rank_by_pid[pid], status, time.time(), peak_bytes))
-
-    def _await_log(self, rank: int) -> None:
-        """A rank's last output may still be in its pipe, which something that it started may keep open."""
+        rank, ended_at = self._rank_by_pid[pid], time.time()
         if pump := self._pumps.get(rank):
-            pump.join(1)
+            pump.catch_up()  # its last words may be the reason for a skip, or the cause of a failure
+        if listener := self._listeners.get(rank):
+            listener.finish(status)
+            ended_at = time.time()  # after the events that it has just recorded
+        self._inbox.put(Exited(rank, status, ended_at, peak_bytes))
 
-    def _pump(self, rank: int, pipe: int) -> None:
-        with open(paths.log_file(self._job.folder, rank), "wb", buffering=0) as log:
-            while chunk := os.read(pipe, 2**16):
-                try:
-                    while chunk:
-                        chunk = chunk[log.write(chunk) :]
-                except OSError as error:
-                    self._inbox.put(CutShort(Outcome.FAILED, f"cannot write {log.name}: {error.strerror}"))
-                    break
-                if not self._output_is_announced:
-                    self._output_is_announced = True
-                    self._inbox.put(Nudge.OUTPUT)
-        os.close(pipe)
+    def _announce_output(self) -> None:
+        if not self._output_is_announced:
+            self._output_is_announced = True
+            self._inbox.put(Nudge.OUTPUT)
+
+    def _cut_short(self, cause: str) -> None:
+        self._inbox.put(CutShort(Outcome.FAILED, cause))

@@ -7,7 +7,6 @@ import os
 import selectors
 import socket
 import threading
-from collections.abc import Callable
 
 from gen_tests.base.processes import in_background
 from gen_tests.base.reading import tail
@@ -39,7 +38,7 @@ class Listener:
     def start(self) -> None:
         self._thread = in_background(self._listen)
 
-    def finish(self, status: int, await_log: Callable[[], None]) -> None:
+    def finish(self, status: int) -> None:
         """The program has exited, so all that it has sent is here. Afterwards, all of it is among the events."""
         self._stop_in.close()
         if self._thread:
@@ -47,7 +46,6 @@ class Listener:
 
         @functools.cache
         def output() -> str:
-            await_log()
             return tail(paths.log_file(self._job.folder, self._rank), _BYTES_OF_SUMMARY)
 
         for stream in self._streams:

@@ -1,0 +1,55 @@
+"""Copying a rank's output from its pipe to its log."""
+
+from __future__ import annotations
+
+import os
+import select
+import threading
+import time
+from collections.abc import Callable
+from typing import BinaryIO
+
+from gen_tests.base.processes import in_background
+
+_LONGEST_WAIT = 1.0  # something that the rank started may keep the pipe open
+
+
+class Pump:
+    def __init__(self, pipe: int, log: str, on_output: Callable[[], None], on_error: Callable[[str], None]) -> None:
+        self._pipe, self._is_open = pipe, True
+        self._copying = threading.Lock()  # held while a chunk is in neither the pipe nor the log
+        self._thread = in_background(self._run, log, on_output, on_error)
+
+    def catch_up(self) -> None:
+        """Returns once all that has been written so far is in the log."""
+        if os.name != "posix":  # which cannot look into a pipe
+            self.await_end()
+            return
+        give_up = time.monotonic() + _LONGEST_WAIT
+        while time.monotonic() < give_up:
+            with self._copying:
+                if not self._is_open or not select.select([self._pipe], [], [], 0)[0]:
+                    break
+            self._thread.join(0.001)
+
+    def await_end(self) -> None:
+        self._thread.join(_LONGEST_WAIT)
+
+    def _run(self, path: str, on_output: Callable[[], None], on_error: Callable[[str], None]) -> None:
+        try:
+            with open(path, "wb") as log:
+                while self._copy_a_chunk(log):
+                    on_output()
+        except OSError as error:
+            on_error(f"cannot write {path}: {error.strerror}")
+        with self._copying:
+            self._is_open = False
+            os.close(self._pipe)
+
+    def _copy_a_chunk(self, log: BinaryIO) -> bool:
+        if os.name == "posix":
+            select.select([self._pipe], [], [])
+        with self._copying:
+            log.write(chunk := os.read(self._pipe, 2**16))
+            log.flush()
+        return bool(chunk)
