@@ -23,5 +23,8 @@ class TestModelParallel(unittest.TestCase):
     def test_clip_grad(self):
         checks.check_clip_grad(transformer(), mp=2)
 
+    def test_checkpoint(self):
+        checks.check_checkpoint(transformer(), mp=2)
+
     def test_broadcast_object(self):
         checks.check_broadcast(prompted_transformer(), mp=2)

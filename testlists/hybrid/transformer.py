@@ -11,7 +11,7 @@ from paddle.distributed.fleet.utils import sequence_parallel_utils as sequence
 
 from gen_tests.checks import ModelPair
 
-VOCABULARY, WIDTH, HEAD_WIDTH, LENGTH, BATCH, BLOCKS = 32, 16, 4, 8, 8, 2
+VOCABULARY, WIDTH, HEAD_WIDTH, LENGTH, BATCH = 32, 16, 4, 8, 8
 
 # How a model is split. Between the embedding and the head, activations are [sequence, batch, width].
 WHOLE, TENSOR, SEQUENCE = "whole", "tensor", "sequence"
@@ -93,8 +93,8 @@ class Head(nn.Layer):
         return self.logits(self.norm(hidden)).transpose([1, 0, 2])
 
 
-def layers(split, dropout):
-    return [Embedding(split), *(Block(split, dropout) for _ in range(BLOCKS)), Head(split)]
+def layers(split, dropout, blocks=2):
+    return [Embedding(split), *(Block(split, dropout) for _ in range(blocks)), Head(split)]
 
 
 def whole_loss(logits, labels):
@@ -107,13 +107,14 @@ def parallel_loss(logits, labels):
     return meta_parallel.ParallelCrossEntropy()(logits.astype("float32"), labels).mean()
 
 
-def parallel_model(split, dropout):
+def parallel_model(split, dropout, blocks=2):
     groups = fleet.get_hybrid_communicate_group()
     if groups.get_model_parallel_world_size() == 1:
         split = WHOLE
+    parts = layers(split, dropout, blocks)
     if groups.get_pipe_parallel_world_size() > 1:  # Names its layers 0, 1, ... as Sequential does.
-        return meta_parallel.PipelineLayer(layers(split, dropout), topology=groups.topology(), loss_fn=parallel_loss)
-    model = nn.Sequential(*layers(split, dropout))
+        return meta_parallel.PipelineLayer(parts, topology=groups.topology(), loss_fn=parallel_loss)
+    model = nn.Sequential(*parts)
     sequence.register_sequence_parallel_allreduce_hooks(model, 1, False)
     return model
 
@@ -123,10 +124,10 @@ def batch(random):
     return tokens[:, :-1].copy(), tokens[:, 1:].copy()
 
 
-def transformer(split=TENSOR, dropout=0.0):
+def transformer(split=TENSOR, dropout=0.0, blocks=2):
     return ModelPair(
-        parallel=functools.partial(parallel_model, split, dropout),
-        twin=lambda: nn.Sequential(*layers(WHOLE, dropout)),
+        parallel=functools.partial(parallel_model, split, dropout, blocks),
+        twin=lambda: nn.Sequential(*layers(WHOLE, dropout, blocks)),
         batch=batch,
         loss=whole_loss,
         parallel_loss=parallel_loss,

@@ -1,21 +1,13 @@
 """The mixed-precision check."""
 
-import contextlib
 import unittest
-from collections.abc import Iterator
 
 import numpy as np
-import paddle
-from paddle.distributed.utils.nccl_utils import check_nccl_version_for_bf16
 
-from gen_tests.checks.comparison import Comparison
-from gen_tests.checks.degrees import checked_degrees
+from gen_tests.checks.comparison import Comparison, require_option
+from gen_tests.checks.frameworks.interface import Precision
 from gen_tests.checks.model_pair import ModelPair
-from gen_tests.checks.precision import EPSILON, Amp, Precision, RoundedAmp
-from gen_tests.checks.problems import from_all_ranks, require_none
-from gen_tests.checks.trainer import TwinTrainer, draw_batch
-
-FIRST_CAPABILITY = {"float16": 7, "bfloat16": 8}
+from gen_tests.checks.numbers.errors import EPSILON, largest, measure
 
 
 def check_amp(
@@ -24,46 +16,37 @@ def check_amp(
     """As `check_training` under AMP; precision really is reduced, and one rank's overflow skips the step on all."""
     if level not in ("O1", "O2"):
         raise ValueError(f"level must be 'O1' or 'O2', not {level!r}")
-    if dtype not in EPSILON:
+    if dtype not in ("float16", "bfloat16"):
         raise ValueError(f"dtype must be 'float16' or 'bfloat16', not {dtype!r}")
-    layout = checked_degrees(degrees)
-    device = paddle.get_device()
-    if reason := why_unsupported(dtype, device):
+    comparison, precision = Comparison(pair, degrees), Precision(dtype, level, loss_scale)
+    if level == "O2":
+        require_option(comparison.framework, "O2")
+    if reason := comparison.framework.why_unsupported(precision):
         raise unittest.SkipTest(reason)
-    precision = (RoundedAmp if device == "cpu" else Amp)(level, dtype, loss_scale)
-    comparison = Comparison(pair, layout, precision)
+    comparison.start(precision=precision)
     train_in_range(comparison, precision)
     require_reduced_precision(comparison, dtype)
-    require_none(overflow_on_last_rank(comparison, precision), comparison.step)
+    comparison.framework.require_none(overflow_on_last_rank(comparison, precision), comparison.step)
     for _ in range(max(1, pair.steps - 1)):  # At least one, to show that training recovers.
         train_in_range(comparison, precision)
 
 
-def why_unsupported(dtype: str, device: str) -> str | None:
-    if device.startswith("xpu") and dtype == "bfloat16":
-        return "bfloat16 is not checked on XPU"
-    if device.startswith("gpu") and not paddle.is_compiled_with_rocm():
-        major, minor = paddle.device.cuda.get_device_capability()
-        if major < FIRST_CAPABILITY[dtype]:
-            return f"{dtype} needs compute capability {FIRST_CAPABILITY[dtype]}.0, and this GPU has {major}.{minor}"
-        if dtype == "bfloat16" and not check_nccl_version_for_bf16():
-            return "bfloat16 needs NCCL 2.10 or later"
-    return None
-
-
-def train_in_range(comparison: Comparison, precision: Amp) -> None:
-    problems = list(comparison.train())
-    if not comparison.twin.gradients:
-        problems = [f"the twin overflowed {precision.dtype} at loss_scale={precision.loss_scale:g}; pass a lower one"]
-    require_none(problems, comparison.step)
+def train_in_range(comparison: Comparison, precision: Precision) -> None:
+    comparison.train()
+    overflow = f"the twin overflowed {precision.dtype} at loss_scale={precision.loss_scale:g}; pass a lower one"
+    comparison.compare([] if comparison.twin.model.snapshot.gradients else [overflow])
 
 
 def require_reduced_precision(comparison: Comparison, dtype: str) -> None:
     """The first step's gradients must be further from float32's than float32's own rounding takes them."""
-    exact = TwinTrainer(comparison.pair, Precision())
-    exact.step(*draw_batch(comparison.pair, 1))
-    error = max(comparison.errors(comparison.parallel.gradients, exact.gradients).values(), default=0)
-    error, least = max(from_all_ranks(error)), EPSILON[dtype] / 16
+    exact, shares = comparison.first_step_in_float32().gradients, comparison.parallel.shares
+    least_scale = max(map(largest, exact.values())) / 100  # Some gradients are zero but for rounding.
+    errors = [0.0]
+    for name, gradient in comparison.model.snapshot.gradients.items():
+        if shares[name].source in exact:
+            part = shares[name].of(exact[shares[name].source])
+            errors.append(measure(gradient, part, max(largest(part), least_scale)).largest)
+    error, least = max(comparison.framework.gather(max(errors))), EPSILON[dtype] / 16
     if error < least:
         raise AssertionError(
             f"step 1: precision was not reduced: the gradients are within {error:.1e} of float32's, "
@@ -71,33 +54,17 @@ def require_reduced_precision(comparison: Comparison, dtype: str) -> None:
         )
 
 
-def overflow_on_last_rank(comparison: Comparison, precision: Amp) -> list[str]:
-    """Take a step in which one gradient is infinite, on one rank, and return what that step changed."""
-    parallel, twin = comparison.parallel, comparison.twin
-    last_rank = paddle.distributed.get_world_size() - 1
-    trained = [name for name in parallel.parameters if name in twin.gradients]
-    # No collective carries a split weight's gradient to the other mp ranks: only the scaler can tell them.
-    victims = sorted(trained, key=lambda name: not parallel.parameters[name].is_distributed)[:1]
-    overflowing = [twin.parameters[next(iter(twin.gradients))]]
-    if paddle.distributed.get_rank() == last_rank:
-        overflowing += [parallel.parameters[name] for name in victims]
-    weights, scale = parallel.weights(), float(parallel.scaler._scale)
-    with infinite_gradients(overflowing):
-        comparison.train()
-    expected, actual = scale / 2 if precision.has_dynamic_scale else scale, float(parallel.scaler._scale)
+def overflow_on_last_rank(comparison: Comparison, precision: Precision) -> list[str]:
+    """Take a step in which a gradient is infinite, on one rank, and return what that step changed."""
+    model, last_rank = comparison.model, comparison.framework.world_size() - 1
+    weights, scale = model.snapshot.weights, model.trainer.loss_scale()
+    comparison.train_with_overflow(comparison.framework.rank() == last_rank)
+    expected, actual = scale / 2 if precision.has_dynamic_scale else scale, model.trainer.loss_scale()
     problems = [
         f"rank {last_rank} overflowed, but the step was not skipped: weight {name} changed"
-        for name, weight in parallel.weights().items()
+        for name, weight in model.snapshot.weights.items()
         if not np.array_equal(weight, weights[name])
     ]
     if actual != expected:
         problems.append(f"rank {last_rank} overflowed, but the loss scale is {actual:g}, not {expected:g}")
     return problems
-
-
-@contextlib.contextmanager
-def infinite_gradients(parameters: list[paddle.Tensor]) -> Iterator[None]:
-    with contextlib.ExitStack() as hooks:
-        for parameter in parameters:
-            hooks.callback(parameter.register_hook(lambda gradient: paddle.full_like(gradient, float("inf"))).remove)
-        yield

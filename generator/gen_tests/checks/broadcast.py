@@ -9,11 +9,11 @@ import numpy as np
 import paddle
 from paddle.distributed import fleet
 
-from gen_tests.checks.comparison import Comparison
-from gen_tests.checks.degrees import checked_degrees
+from gen_tests.checks.comparison import Comparison, require_option
+from gen_tests.checks.frameworks.choice import framework_in_use
 from gen_tests.checks.model_pair import ModelPair
-from gen_tests.checks.problems import require_none
-from gen_tests.checks.trainer import map_leaves
+
+map_leaves = paddle.utils.map_structure
 
 
 def broadcast_objects(inputs: Any) -> Any:
@@ -29,23 +29,23 @@ def broadcast_objects(inputs: Any) -> Any:
 
 def check_broadcast(pair: ModelPair, *, broadcast: Callable[[Any], Any] = broadcast_objects, **degrees: int) -> None:
     """As `check_training`, but only the first mp rank has the inputs; `broadcast` and fleet must hand them on."""
-    layout = checked_degrees(degrees, needs_mp=True)
-    if layout.pp > 1:
+    require_option(framework_in_use(), "check_broadcast")
+    if degrees.get("pp", 1) != 1:
         raise ValueError("fleet does not broadcast a pipeline's inputs; check the model with pp=1")
-    comparison = Comparison(pair, layout)
-    network, is_source = comparison.parallel.network, comparison.groups.get_model_parallel_rank() == 0
+    comparison = Comparison(pair, degrees, needs_mp=True).start()
+    network, is_source = comparison.model.network, comparison.position.mp_rank == 0
     forward = network.forward
 
     def checked_forward(*args: Any, **kwargs: Any) -> Any:
         expected, _ = comparison.own_batch(comparison.step)
         seen = kwargs if isinstance(expected, dict) else args if isinstance(expected, tuple) else args[0]
-        require_none(undelivered("inputs", seen, expected), comparison.step)
+        comparison.framework.require_none(undelivered("inputs", seen, expected), comparison.step)
         return forward(*args, **kwargs)
 
     with mock.patch.object(network, "forward", checked_forward):
         for _ in range(pair.steps):
-            problems = comparison.train(lambda inputs: broadcast(inputs if is_source else map_leaves(spoil, inputs)))
-            require_none(problems, comparison.step)
+            comparison.train(lambda inputs: broadcast(inputs if is_source else map_leaves(spoil, inputs)))
+            comparison.compare()
 
 
 def spoil(leaf: Any) -> Any:

@@ -1,167 +1,214 @@
 """The parallel model and its twin, started from the same weights and compared after every step."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+import dataclasses
+import statistics
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
-import numpy as np
-import paddle
-
-from gen_tests.checks.degrees import Degrees, start_fleet, strategy_for
+from gen_tests.base.wording import some
+from gen_tests.checks.degrees import Position, checked_degrees
+from gen_tests.checks.failure.evidence import Evidence, Findings
+from gen_tests.checks.failure.message import explain
+from gen_tests.checks.frameworks.choice import framework_in_use
+from gen_tests.checks.frameworks.interface import Framework, Recipe, raise_problems
+from gen_tests.checks.judge import Judge
+from gen_tests.checks.layers.trace import Trace
 from gen_tests.checks.model_pair import ModelPair
-from gen_tests.checks.precision import Precision
-from gen_tests.checks.problems import Array, from_all_ranks, largest, relative_error, require_none
-from gen_tests.checks.trainer import SEED, ParallelTrainer, TwinTrainer, draw_batch, map_leaves
+from gen_tests.checks.models import batches
+from gen_tests.checks.models.parallel import Parallel
+from gen_tests.checks.models.trained import Snapshot
+from gen_tests.checks.models.twin import Twin
+from gen_tests.checks.numbers.errors import EPSILON, largest, measure, scale_of
+from gen_tests.checks.numbers.noise import perturbed
+from gen_tests.checks.replicas import Drift, Replica, drifts, replicas_of
+from gen_tests.protocol import recorder
+
+# unittest leaves this module's frames out of a failure's traceback, and so does pytest.
+__unittest = __tracebackhide__ = True
+
+# A tolerance only grows with each draw of noise, so a step that passes with fewer would pass with them all.
+_MOST_DRAWS = 16
+_USELESS_TOLERANCE = 0.5
 
 
-def least_scale(tensors: Mapping[str, Array]) -> float:
-    """Some gradients are zero but for rounding (an attention key's bias), and have no scale of their own."""
-    return max(map(largest, tensors.values()), default=0) / 100
+class _AfterStep(NamedTuple):
+    """What a rank tells the others before it can judge its own part."""
+
+    position: Position
+    problems: list[str]
+    loss: float | None
+    updated: list[str]
+    replicas: list[Replica]
 
 
-def split_axis(part: Sequence[int], whole: Sequence[int], parts: int) -> int | None:
-    """The axis along which `whole` was cut into equal parts, if that gives `part`."""
-    cuts = [axis for axis in range(len(whole)) if whole[axis] % parts == 0 and parts > 1]
-    return next(
-        (axis for axis in cuts if [*whole[:axis], whole[axis] // parts, *whole[axis + 1 :]] == list(part)), None
-    )
-
-
-def batch_size(batch: Any) -> int:
-    sizes = {leaf.shape[0] for leaf in paddle.utils.flatten(batch) if paddle.is_tensor(leaf) and leaf.ndim}
-    if len(sizes) != 1:
-        raise ValueError(f"the batch is cut along the first axis, where its tensors need one size, not {sorted(sizes)}")
-    return int(sizes.pop())
+def require_option(framework: Framework, option: str) -> None:
+    if option not in framework.options_of_checks:
+        raise ValueError(f"{option} is not for {framework.title} models; see docs/checks.md")
 
 
 class Comparison:
-    def __init__(
-        self, pair: ModelPair, degrees: Degrees, precision: Precision | None = None, clip_norm: float | None = None
-    ) -> None:
-        precision = precision or Precision()
-        self.pair, self.degrees, self.step = pair, degrees, 0
-        self.tolerance = precision.tolerance if pair.tolerance is None else pair.tolerance
-        self._unsteady: dict[str, Any] = {}
-        self.groups = start_fleet(degrees, self._strategy())
-        self.twin = TwinTrainer(pair, precision, clip_norm)
-        pair.seed(SEED)
-        network = pair.parallel()
-        named = [(pair.twin_name(name), parameter) for name, parameter in network.named_parameters()]
-        self.parameters = dict(named)
-        require_none(self._unmatched([name for name, _ in named]), error=ValueError)
-        for name, parameter in self.parameters.items():
-            parameter.set_value(paddle.to_tensor(self.share(name, self.twin.first_weights[name]), parameter.dtype))
-        self.parallel = ParallelTrainer(pair, network, self.parameters, precision, clip_norm)
+    def __init__(self, pair: ModelPair, degrees: Mapping[str, int], needs_mp: bool = False) -> None:
+        self.framework = framework = framework_in_use()
+        self.pair, self.degrees = pair, checked_degrees(degrees, framework.world_size(), needs_mp)
+        self.step = 0
+        self.remark = ""
+        """For the message of a failure in the next step."""
+        if pair.configure:
+            require_option(framework, "configure")
+        micro_batches = pair.micro_batches if self.degrees.pp > 1 else 1
+        is_cut = self.degrees.replicas > 1 or self.degrees.pp > 1
+        rows = batches.rows_of_a_micro_batch(framework, pair, self.degrees.replicas, micro_batches) if is_cut else 0
+        self.position = framework.start(self.degrees, micro_batches, rows, pair.configure)
+        self._recipe = Recipe(optimizer=pair.optimizer, loss=pair.loss, micro_batches=micro_batches)
 
-    def _strategy(self) -> Any:
-        strategy = strategy_for(self.degrees)
-        micro_batches = self.pair.micro_batches if self.degrees.pp > 1 else 1
-        parts = self.degrees.replicas * micro_batches
-        if parts > 1 or self.degrees.pp > 1:
-            size = batch_size(draw_batch(self.pair, 1))
-            if size % parts:
-                raise ValueError(
-                    f"a batch of {size} does not divide into {self.degrees.replicas} replicas "
-                    f"x {micro_batches} micro-batches; draw a multiple of {parts}"
-                )
-            strategy.pipeline_configs = {"accumulate_steps": micro_batches, "micro_batch_size": size // parts}
-        if self.pair.configure:
-            self.pair.configure(strategy)
-        return strategy
+    def first_step_in_float32(self) -> Snapshot:
+        """Of a twin of its own, without clipping."""
+        return Twin(self.framework, self.pair, Recipe(optimizer=self.pair.optimizer, loss=self.pair.loss)).step()
 
-    def _unmatched(self, names: Sequence[str]) -> Iterator[str]:
-        twin, mp = self.twin.first_weights, self.degrees.mp
-        split = [name for name in names if name in twin and tuple(self.parameters[name].shape) != twin[name].shape]
-        everyone = from_all_ranks((names, split))
-        for name, parameter in self.parameters.items():
-            if name not in twin:
-                yield f"the twin has no parameter {name}; name them alike, or pass twin_name"
-            elif names.count(name) > 1:
-                yield f"twin_name gives the name {name} to {names.count(name)} parameters"
-            elif name in split and split_axis(parameter.shape, twin[name].shape, mp) is None:
-                whole = list(twin[name].shape)
-                yield f"{name} has the shape {parameter.shape}, which is not the twin's {whole} cut in mp={mp}"
-        for name in twin:
-            if not any(name in theirs for theirs, _ in everyone):
-                yield f"no rank has the twin's parameter {name}"
-        if mp > 1 and not any(theirs for _, theirs in everyone):
-            yield f"mp={mp}, but no parameter is split; build the parallel model from fleet's parallel layers"
+    def start(self, **recipe: Any) -> "Comparison":
+        """Build both models. `recipe` has those fields of a Recipe that the check decides."""
+        self._recipe = dataclasses.replace(self._recipe, **recipe)
+        self.twin = Twin(self.framework, self.pair, self._recipe)
+        self.build_parallel(batches.SEED, from_twin=True)
+        self._judge = Judge(
+            self.parallel.shares, self.twin.dtype, self.parallel.storage_epsilons(), self.pair.tolerance
+        )
+        self.compare()
+        return self
 
-    def share(self, name: str, whole: Array) -> Array:
-        """This rank's part of one of the twin's weights or gradients."""
-        axis = split_axis(self.parameters[name].shape, whole.shape, self.degrees.mp)
-        return whole if axis is None else np.split(whole, self.degrees.mp, axis)[self.groups.get_model_parallel_rank()]
-
-    def own_batch(self, step: int) -> tuple[Any, Any]:
-        """This replica's rows of the batch."""
-        replicas = self.degrees.replicas
-        replica = (
-            self.groups.get_data_parallel_rank() * self.degrees.sharding + self.groups.get_sharding_parallel_rank()
+    def build_parallel(self, seed: int, from_twin: bool) -> None:
+        self.parallel = Parallel(self.framework, self.pair, self.twin, self.degrees, self.position, seed)
+        if from_twin:
+            self.parallel.take_twins_weights()
+        self.model = self.parallel.wrapped(
+            dataclasses.replace(self._recipe, loss=self.pair.parallel_loss or self.pair.loss)
         )
 
-        def rows(leaf: Any) -> Any:
-            is_cut = replicas > 1 and paddle.is_tensor(leaf) and leaf.ndim
-            return paddle.split(leaf, replicas)[replica].clone() if is_cut else leaf
+    def own_batch(self, step: int) -> tuple[Any, Any]:
+        whole = batches.draw_batch(self.framework, self.pair, step)
+        return batches.rows_of_replica(self.framework, whole, self.position.replica, self.degrees.replicas)
 
-        inputs, labels = map_leaves(rows, draw_batch(self.pair, step))
-        return inputs, labels
-
-    def train(self, change_inputs: Callable[[Any], Any] | None = None) -> Iterator[str]:
-        """Take one step on both sides, and return the differences for `require_none`."""
+    def train(self, change_inputs: Callable[[Any], Any] | None = None) -> None:
+        """Take one step on both sides."""
         self.step += 1
-        expected = self.twin.step(*draw_batch(self.pair, self.step))
-        self._mark_unsteady()
+        self.twin.step()
         inputs, labels = self.own_batch(self.step)
-        loss = self.parallel.step(change_inputs(inputs) if change_inputs else inputs, labels)
-        place = (self.groups.get_model_parallel_rank(), self.groups.get_stage_id())
-        everyone = from_all_ranks((place, loss, list(self.parallel.gradients)))
-        mean_loss = float(np.mean([theirs for where, theirs, _ in everyone if where == place]))
-        updated = {name for where, _, names in everyone if where == place for name in names}
-        return self._differences(mean_loss, expected, updated)
+        # Traced now, and not in a second run after a failure, since a fault may strike only once.
+        with Trace(self.model) as self.trace:
+            self.model.step((change_inputs(inputs) if change_inputs else inputs, labels))
+
+    def train_with_overflow(self, overflows_here: bool) -> None:
+        self.step += 1
+        trained = [name for name, share in self.parallel.shares.items() if share.source in self._twins.gradients]
+        self.twin.step(overflows=True)
+        self.model.step(self.own_batch(self.step), trained if overflows_here else None)
 
     def train_and_compare(self) -> None:
-        require_none(self.train(), self.step)
+        self.train()
+        self.compare()
 
-    def _differences(self, loss: float, expected: float, updated: set[str]) -> Iterator[str]:
-        if not any(map(largest, self.twin.gradients.values())):
-            yield "the twin applied no gradient, so the step compared nothing"
-        yield from self._judge("loss", relative_error(np.array(loss), np.array(expected)))
-        for name in self.parameters:
-            if name in self.twin.gradients and name not in updated:
-                yield f"the twin updated {name}, but the parallel model did not"
-            elif name in self.parallel.gradients and name not in self.twin.gradients:
-                yield f"the parallel model updated {name}, but the twin did not"
-        yield from self._compare("gradient of", self.parallel.gradients, self.twin.gradients)
-        twin_weights = self.twin.weights()
-        weights = {
-            name: np.where(self._unsteady.get(name, False), self.share(name, twin_weights[name]), weight)
-            for name, weight in self.parallel.weights().items()
-        }
-        yield from self._compare("weight", weights, twin_weights)
+    def compare(self, problems: Iterable[str] = ()) -> None:
+        """Raise on every rank if any rank differs from the twin or from its replicas, or has a problem."""
+        problems, ours, buffers = list(problems), self.model.snapshot, self._buffers_to_compare()
+        if self.step and not problems and not any(map(largest, self._twins.gradients.values())):
+            problems.append("the twin applied no gradient, so the step compared nothing")
+        own = _AfterStep(self.position, problems, ours.loss, list(ours.gradients), self._replicas(buffers))
+        everyone: list[_AfterStep] = self.framework.gather(own)
+        raise_problems([each.problems for each in everyone], self.step, AssertionError)
 
-    def _mark_unsteady(self) -> None:
-        """Adam and its kind divide a gradient by its size, so rounding steers the weights whose gradient is tiny."""
-        if isinstance(self.twin.optimizer, paddle.optimizer.SGD | paddle.optimizer.Momentum):
+        peers = [each for each in everyone if each.position._replace(replica=0) == self.position._replace(replica=0)]
+        losses = [each.loss for each in peers if each.loss is not None]
+        ours = dataclasses.replace(ours, loss=sum(losses) / len(losses) if losses else None)
+        self._judge.compare(ours, self._twins, buffers, self.twin.model.trainer.has_plain_updates())
+        findings = self._findings({name for each in peers for name in each.updated})
+        drifted = drifts(each.replicas for each in everyone)
+        if drifted or any(each.wrong or each.one_sided for each in findings):
+            positions = [each.position for each in everyone]
+            raise AssertionError(explain(self._evidence(positions, findings, drifted)))
+        self.remark = ""
+
+    @property
+    def _twins(self) -> Snapshot:
+        return self.twin.model.snapshot
+
+    def _findings(self, updated: set[str]) -> list[Findings]:
+        """Every rank's. Noise is measured only while something seems wrong, and on all ranks in step."""
+        one_sided = self._one_sided(updated)
+        most_draws = _MOST_DRAWS if self.step and self.pair.tolerance is None else 0
+        for draws in range(most_draws + 1):
+            if draws:
+                weights = perturbed(self.twin.first_weights, self.twin.dtype, draws - 1)
+                self._judge.add_noise(self.twin.replay(weights), self._twins)
+            wrong = {quantity: each for quantity, each in self._judge.measured().items() if each.is_wrong}
+            typical = self._judge.typical_tolerance() if draws else 0
+            findings: list[Findings] = self.framework.gather(Findings(wrong, one_sided, typical))
+            if not any(each.wrong for each in findings):
+                self._require_power(max(each.typical_tolerance for each in findings))
+                break
+        return findings
+
+    def _one_sided(self, updated: set[str]) -> dict[str, bool]:
+        """The parameters that only one side has updated, and whether that was the twin."""
+        ours, found = self.model.snapshot, {}
+        for name in ours.weights:
+            by_twin = self.parallel.shares[name].source in self._twins.gradients
+            if name not in updated if by_twin else name in ours.gradients and ours.gradients[name].any():
+                found[name] = by_twin
+        return found
+
+    def _require_power(self, tolerance: float) -> None:
+        """A step that has passed only because the twin is very noisy must not look like any other pass."""
+        if tolerance < max(1e-3, 40 * EPSILON[self.twin.dtype]):
             return
-        floor = least_scale(self.twin.gradients)
-        for name, whole in self.twin.gradients.items():
-            if name in self.parameters:
-                gradient = self.share(name, whole)
-                is_tiny = np.abs(gradient) < self.tolerance**0.5 * max(largest(gradient), floor)
-                self._unsteady[name] = is_tiny | self._unsteady.get(name, False)
+        first, again = self._twins.gradients, self.twin.replay(self.twin.first_weights).gradients
+        scatter = statistics.median(
+            measure(again.get(name, 0 * each), each, scale_of(each)).largest for name, each in first.items()
+        )
+        problems = []
+        if scatter > tolerance / 100:
+            problems.append(
+                f"the twin does not repeat itself: its gradients differ by {scatter:.2g} in a second run; "
+                "draw random numbers only from the batch's generator or the framework's global one"
+            )
+        elif tolerance > _USELESS_TOLERANCE:
+            problems.append(
+                f"the twin is too noisy to compare with: rounding alone calls for a tolerance of {tolerance:.2g}; "
+                "lower the learning rate or the steps, or pass a tolerance"
+            )
+        self.framework.require_none(problems, self.step)
+        recorder.note(f"a noisy twin widened a check's tolerance to {tolerance:.1g}")
 
-    def errors(self, actual: Mapping[str, Array], twins: Mapping[str, Array]) -> dict[str, float]:
-        """The error of each tensor that both sides have."""
-        floor = least_scale(twins)
-        return {
-            name: relative_error(array, self.share(name, twins[name]), floor)
-            for name, array in actual.items()
-            if name in twins
-        }
+    def _buffers_to_compare(self) -> list[str]:
+        ours, names, by_micro_batch = self.model.snapshot, list[str](), list[str]()
+        for name in ours.buffers:
+            source = self.parallel.shares[name].source
+            is_constant = source in self._twins.unchanged_buffers
+            if is_constant and name in ours.unchanged_buffers and name in self.parallel.integer_buffers:
+                continue  # Such as a rank's own offset into the vocabulary.
+            if source in self._twins.buffers:
+                (names if is_constant or self._recipe.micro_batches == 1 else by_micro_batch).append(name)
+        if by_micro_batch:
+            recorder.note(f"buffers not compared, since each micro-batch changes them: {some(by_micro_batch, 3)}")
+        return names
 
-    def _compare(self, title: str, actual: Mapping[str, Array], twins: Mapping[str, Array]) -> Iterator[str]:
-        for name, error in self.errors(actual, twins).items():
-            yield from self._judge(f"{title} {name}", error)
+    def _replicas(self, buffers: list[str]) -> list[Replica]:
+        ours = self.model.snapshot
+        # A GPU's kernels need not repeat their bits. Data-parallel replicas still do, with one all-reduce's gradients.
+        circle = None if self.framework.is_on_cpu() or not self.step else self.position._replace(replica=0)
+        return replicas_of(ours.weights | {name: ours.buffers[name] for name in buffers}, self.parallel.shares, circle)
 
-    def _judge(self, tensor: str, error: float) -> Iterator[str]:
-        if not error <= self.tolerance:  # NaN too.
-            yield f"{tensor} differs from the twin's: error {error:.1e}, tolerance {self.tolerance:.1e}"
+    def _evidence(self, positions: list[Position], findings: list[Findings], drifted: list[Drift]) -> Evidence:
+        return Evidence(
+            framework=self.framework,
+            step=self.step,
+            degrees=self.degrees,
+            positions=positions,
+            recipe=self._recipe,
+            twin=self.twin,
+            model=self.model,
+            judge=self._judge,
+            trace=self.trace if self.step else None,
+            findings=findings,
+            drifts=drifted,
+            remark=self.remark,
+        )

@@ -1,13 +1,9 @@
-"""How the ranks are divided, and starting fleet that way."""
+"""How the ranks are divided."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
-from typing import Any
-
-import paddle
-from paddle.distributed import fleet
-from paddle.distributed.fleet.base import topology
+from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -23,7 +19,15 @@ class Degrees:
         return self.dp * self.sharding
 
 
-def checked_degrees(given: Mapping[str, int], needs_mp: bool = False) -> Degrees:
+class Position(NamedTuple):
+    """Where one rank stands among the degrees."""
+
+    stage: int
+    replica: int
+    mp_rank: int
+
+
+def checked_degrees(given: Mapping[str, int], ranks: int, needs_mp: bool = False) -> Degrees:
     """Refuse degrees that do not fit the ranks. Talks to no other rank: fleet would hang, or quietly change dp."""
     known = [field.name for field in fields(Degrees)]
     for name, degree in given.items():
@@ -31,7 +35,7 @@ def checked_degrees(given: Mapping[str, int], needs_mp: bool = False) -> Degrees
             raise TypeError(f"unknown keyword {name!r}; the degrees are {', '.join(known)}")
         if not isinstance(degree, int) or degree < 1:
             raise ValueError(f"{name}={degree!r} is not a degree; write a whole number, 1 or more")
-    needed, ranks = math.prod(given.values()), paddle.distributed.get_world_size()
+    needed = math.prod(given.values())
     if needed == 1:
         raise ValueError("every degree is 1, so nothing would run in parallel; pass one, such as mp=2")
     if needed != ranks:
@@ -44,20 +48,3 @@ def checked_degrees(given: Mapping[str, int], needs_mp: bool = False) -> Degrees
     if needs_mp and degrees.mp == 1:
         raise ValueError("this check compares tensor-parallel ranks; pass mp=2 or more")
     return degrees
-
-
-def strategy_for(degrees: Degrees) -> Any:
-    strategy = fleet.DistributedStrategy()
-    strategy.hybrid_configs = {f"{name}_degree": degree for name, degree in asdict(degrees).items()}
-    return strategy
-
-
-_groups: dict[Degrees, Any] = {}
-
-
-def start_fleet(degrees: Degrees, strategy: Any) -> Any:
-    """Return the communication groups. `fleet.init` alone would keep the first degrees that this process gave it."""
-    topology._HYBRID_PARALLEL_GROUP = fleet.fleet._hcg = _groups.get(degrees)
-    fleet.init(is_collective=True, strategy=strategy, log_level="ERROR")
-    _groups[degrees] = fleet.get_hybrid_communicate_group()
-    return _groups[degrees]

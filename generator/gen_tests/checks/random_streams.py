@@ -6,19 +6,23 @@ from typing import Any
 
 import numpy as np
 import paddle
+from paddle.distributed import fleet
 from paddle.distributed.fleet.meta_parallel import get_rng_state_tracker
 
-from gen_tests.checks.comparison import Comparison
-from gen_tests.checks.degrees import checked_degrees
+from gen_tests.checks.comparison import Comparison, require_option
+from gen_tests.checks.frameworks.choice import framework_in_use
+from gen_tests.checks.frameworks.paddle.tensors import as_array, from_all_ranks
 from gen_tests.checks.model_pair import ModelPair
-from gen_tests.checks.problems import Array, as_array, from_all_ranks, relative_error, require_none
-from gen_tests.checks.trainer import SEED
+from gen_tests.checks.models.batches import SEED
+from gen_tests.checks.numbers.errors import Array, measure, scale_of
 
 
 def check_random(pair: ModelPair, *, stream: str = "model_parallel_rng", **degrees: int) -> None:
     """The tracker's `stream` is each mp rank's own, the global one is shared, and each `Dropout` uses the right one."""
-    comparison = Comparison(pair, checked_degrees(degrees, needs_mp=True))
-    group = comparison.groups.get_model_parallel_group()
+    require_option(framework_in_use(), "check_random")
+    comparison = Comparison(pair, degrees, needs_mp=True).start()
+    group = fleet.get_hybrid_communicate_group().get_model_parallel_group()
+    require_none = comparison.framework.require_none
     require_none(list(stream_problems(pair, stream, group)))
 
     calls: list[tuple[str, Array, Array]] = []
@@ -26,12 +30,12 @@ def check_random(pair: ModelPair, *, stream: str = "model_parallel_rng", **degre
     def record(name: str, layer: Any, inputs: Any, output: Any) -> None:
         calls.append((name, as_array(inputs[0]), as_array(output)))
 
-    for name, layer in comparison.parallel.network.named_sublayers():
+    for name, layer in comparison.model.network.named_sublayers():
         if isinstance(layer, paddle.nn.Dropout) and 0 < layer.p < 1 and layer.training:
             layer.register_forward_post_hook(functools.partial(record, name))
     for step in range(1, pair.steps + 1):
         calls.clear()
-        comparison.parallel.step(*comparison.own_batch(step))
+        comparison.model.trainer.step(*comparison.own_batch(step))
         if not any(from_all_ranks(bool(calls))):
             raise AssertionError("no paddle.nn.Dropout layer dropped anything; build this check's model with dropout")
         # After one wrong mask, the later layers' inputs no longer say whether they are split.
@@ -79,7 +83,7 @@ def mask_problems(calls_by_rank: list[list[tuple[str, Array, Array]]], group: An
                 continue
             visible = (own_input != 0) & (their_input != 0)
             is_same_mask = np.array_equal(own_output[visible] == 0, their_output[visible] == 0)
-            is_shared = relative_error(their_input, own_input) < 1e-4
+            is_shared = measure(their_input, own_input, scale_of(own_input)).largest < 1e-4
             if is_shared and not is_same_mask:
                 yield f"{name} has the same input as on rank {rank}, but another mask; run it outside the tracker"
             if not is_shared and is_same_mask and visible.any():

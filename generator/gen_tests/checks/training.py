@@ -1,71 +1,85 @@
 """The float32 checks: any mix of degrees, sequence parallelism, and gradient clipping."""
 
+import math
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
-import paddle
+import numpy as np
 
-from gen_tests.checks.comparison import Comparison
-from gen_tests.checks.degrees import checked_degrees
+from gen_tests.checks.comparison import Comparison, require_option
+from gen_tests.checks.layers.trace import OUTPUT, Trace
 from gen_tests.checks.model_pair import ModelPair
-from gen_tests.checks.precision import Precision
-from gen_tests.checks.problems import from_all_ranks, require_none
-from gen_tests.checks.trainer import Trainer, TwinTrainer, draw_batch
+from gen_tests.checks.models.trained import Trained
 
 
 def check_training(pair: ModelPair, **degrees: int) -> None:
-    """Losses, gradients and weights equal the twin's at every step, with the degrees `dp`, `mp`, `pp`, `sharding`."""
-    comparison = Comparison(pair, checked_degrees(degrees))
+    """Losses, gradients, weights and buffers equal the twin's, with the degrees `dp`, `mp`, `pp` and `sharding`."""
+    comparison = Comparison(pair, degrees).start()
     for _ in range(pair.steps):
         comparison.train_and_compare()
 
 
 def check_sequence_parallel(pair: ModelPair, **degrees: int) -> None:
     """As `check_training`, and some layer with whole weights sees only this rank's share of the activations."""
-    layout = checked_degrees(degrees, needs_mp=True)
-    comparison = Comparison(pair, layout)
-    parallel, twin = count_outputs(comparison.parallel), count_outputs(comparison.twin)
-    for _ in range(pair.steps):
+    comparison = Comparison(pair, degrees, needs_mp=True).start()
+    with Trace(comparison.twin.model) as twins_trace:
+        comparison.train()
+    comparison.compare()
+    ours, twins = _count_outputs(comparison.model, comparison.trace), _count_outputs(comparison.twin.model, twins_trace)
+    for _ in range(pair.steps - 1):
         comparison.train_and_compare()
+    parts = comparison.degrees.mp * comparison.degrees.replicas
     is_split = any(
-        count * layout.mp * layout.replicas == twin[name]
-        for name, count in parallel.items()
-        if comparison.parameters[name].shape == comparison.twin.parameters[name].shape
+        ours[name] * parts == twins[share.source]
+        for name, share in comparison.parallel.shares.items()
+        if name in ours and share.source not in comparison.parallel.split_among_mp
     )
-    if not any(from_all_ranks(is_split)):
+    if not any(comparison.framework.gather(is_split)):
         raise AssertionError(
             "no activation is split along the sequence: every layer with whole weights saw as much as the twin's"
         )
 
 
-def count_outputs(trainer: Trainer) -> Counter[str]:
-    """Keep count of the elements that each layer puts out, under the name of its first parameter."""
+def _count_outputs(model: Trained, trace: Trace) -> Counter[str]:
+    """The elements that each layer has put out, under the twin's name for its first parameter."""
+    firsts = {
+        own.rpartition(".")[0]: name
+        for own, name in reversed(list(model.names.items()))
+        if name in model.snapshot.weights
+    }
     counts: Counter[str] = Counter()
-    names = {parameter.name: name for name, parameter in trainer.parameters.items()}
-
-    def count(layer: Any, inputs: Any, output: Any) -> None:
-        if paddle.is_tensor(output):
-            counts[names[layer.parameters(include_sublayers=False)[0].name]] += int(output.size)
-
-    for layer in trainer.network.sublayers():
-        if layer.parameters(include_sublayers=False):
-            layer.register_forward_post_hook(count)
+    for each in trace.sightings:
+        if each.side == OUTPUT and each.call.layer in firsts and not each.call.is_recomputation:
+            counts[firsts[each.call.layer]] += math.prod(each.value.shape)
     return counts
 
 
-def check_clip_grad(pair: ModelPair, *, clip_norm: float | None = None, **degrees: int) -> None:
-    """As `check_training`, with clipping by global norm active at every step. The default is a tenth of the norm."""
-    layout = checked_degrees(degrees)
+def check_clip_grad(
+    pair: ModelPair,
+    *,
+    clip_norm: float | None = None,
+    clip: Callable[[list[Any], float], object] | None = None,
+    **degrees: int,
+) -> None:
+    """As `check_training`, with clipping by global norm active at every step. The default is a tenth of the norm.
+
+    In PyTorch, `clip(parameters, clip_norm)` is how the parallel model clips.
+    """
+    comparison = Comparison(pair, degrees)
+    if clip:
+        require_option(comparison.framework, "clip")
     if clip_norm is None:
-        probe = TwinTrainer(pair, Precision())
-        probe.step(*draw_batch(pair, 1))
-        clip_norm = probe.unclipped_norm / 10
-    comparison = Comparison(pair, layout, clip_norm=clip_norm)
+        gradients = comparison.first_step_in_float32().gradients.values()
+        clip_norm = math.hypot(*(float(np.linalg.norm(each)) for each in gradients)) / 10
+    comparison.start(clip_norm=clip_norm, clip=clip)
     for _ in range(pair.steps):
-        problems = list(comparison.train())
-        norm = comparison.twin.unclipped_norm
-        if norm <= clip_norm:
-            problems.append(f"nothing was clipped: the norm {norm:.3g} is within clip_norm={clip_norm:.3g}; lower it")
-        elif comparison.twin.optimizer._grad_clip is None:
+        comparison.train()
+        twin, problems = comparison.twin.model.trainer, []
+        if twin.unclipped_norm <= clip_norm:
+            problems.append(
+                f"nothing was clipped: the norm {twin.unclipped_norm:.3g} is within clip_norm={clip_norm:.3g}; lower it"
+            )
+        elif not twin.takes_clipping:
             problems.append("nothing was clipped: the optimizer did not take its grad_clip keyword")
-        require_none(problems, comparison.step)
+        comparison.compare(problems)

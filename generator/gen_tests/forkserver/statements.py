@@ -19,7 +19,7 @@ from gen_tests.forkserver.values import UNKNOWN, Doubt, Evaluator, Helper, Libra
 from gen_tests.frameworks.registry import BUILT_IN
 
 # Besides the standard library. Whatever else is installed is harmless only if the framework imports it too.
-_HARMLESS = r"(numpy|pytest|gen_tests\.testing)(\..*)?"
+_HARMLESS = r"(numpy|pytest|gen_tests\.(testing|checks))(\..*)?"
 _INSTALLED = r".*/(site|dist)-packages/(?!gen_tests/).*"
 # Python calls these when a later class is defined.
 _CALLED_UNASKED = ("__init_subclass__", "__class_getitem__")

@@ -88,6 +88,15 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Drawn:
+    """A picture of a failure. The report shows it if the case does fail."""
+
+    case: str
+    title: str
+    svg: str
+
+
+@dataclass(frozen=True)
 class Launched:
     """A launch() inside the test has ended."""
 
@@ -160,6 +169,7 @@ Event = (
     | Unrun
     | Finished
     | Note
+    | Drawn
     | Launched
     | WorldSeen
     | OwnRankStarted

@@ -12,7 +12,7 @@ import paddle
 import paddle.distributed as dist
 
 from gen_tests.checks.allreduce.samples import DTYPES, Sample, Trial, describe_difference, values_of
-from gen_tests.checks.problems import from_all_ranks
+from gen_tests.checks.frameworks.paddle.tensors import from_all_ranks
 
 ENGINE_SHAPES = ((1, 2048), (2, 4096), (20, 4096), (128, 4096), (256, 4096), (256, 8192))
 # Fewer values than ranks, and sizes that no number of ranks or power-of-two block divides. Those with 8 in them

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from gen_tests.base import processes
-from gen_tests.checks.problems import from_all_ranks
+from gen_tests.checks.frameworks.paddle.tensors import from_all_ranks
 
 # Waking from sleep costs more than a small all-reduce, so a rank first polls for about as long as a peer in step takes.
 _POLL_SECONDS = 300e-6

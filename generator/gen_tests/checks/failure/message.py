@@ -1,0 +1,102 @@
+"""The message of a failed step: its first wrong place, and a count of what follows. All ranks run this in step."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from gen_tests.base.errors import as_our_fault
+from gen_tests.checks.failure import picture
+from gen_tests.checks.failure.evidence import Culprit, Evidence, listed, on_ranks
+from gen_tests.checks.failure.in_layers import culprit_at, passed_over
+from gen_tests.checks.failure.in_results import culprit_in_results, wrong_loss
+from gen_tests.checks.judge import BUFFER, GRADIENT, LOSS, UPDATE, WEIGHT, Quantity
+from gen_tests.checks.layers.lining_up import Fit
+from gen_tests.checks.layers.points import FORWARD, Point
+from gen_tests.checks.layers.search import first_wrong, harmless
+from gen_tests.checks.layers.survey import Survey, Surveyed
+
+_Result = TypeVar("_Result")
+
+
+def explain(evidence: Evidence) -> str:
+    """The same text on every rank."""
+    framework, faults = evidence.framework, list[str]()
+    survey = _survey(evidence, faults)
+    # Every rank must take the same turn below, even if its twin has drawn other random numbers.
+    culprit = framework.gather(_unless_we_fail(lambda: _in_layers(evidence, survey), faults))[0]
+    if culprit is None:
+        culprit = wrong_loss(evidence) if evidence.wrong_names(LOSS) else culprit_in_results(evidence)
+        culprit.details.extend(_passed_over_at_the_end(survey, culprit))
+    when = f"step {evidence.step}, {culprit.phase}" if evidence.step else "before step 1"
+    headline = f"{when}: {culprit.headline}, on {on_ranks(culprit.ranks)}"
+    lines = [*culprit.details, *filter(None, [evidence.remark])]
+    if culprit.right_so_far:
+        lines.append(f"right up to there: {', and '.join(culprit.right_so_far)}")
+    if counts := list(_counts(evidence, survey, culprit)):
+        lines.append(f"wrong after it: {listed(counts)}")
+    measured = framework.gather(evidence.judge.measured())
+    if evidence.step and framework.rank() == 0:
+        path = _unless_we_fail(lambda: picture.leave(headline, picture.dots(survey, measured, culprit)), faults)
+        lines += [f"the error by layer is drawn in {path}"] if path else []
+    text: str = framework.gather("\n  ".join([headline, *lines, *faults]))[0]
+    return text
+
+
+def _survey(evidence: Evidence, faults: list[str]) -> list[Surveyed]:
+    trace, micro_batches = evidence.trace, evidence.recipe.micro_batches
+    if trace is None:
+        return []
+    survey = _unless_we_fail(lambda: Survey(evidence.twin, evidence.judge.tolerance), faults)
+    own = survey and _unless_we_fail(
+        lambda: survey.of_this_rank(evidence.model, trace, micro_batches, evidence.degrees.replicas), faults
+    )
+    by_rank = evidence.framework.gather(own)
+    if survey is None or None in by_rank:
+        return []
+    return _unless_we_fail(lambda: survey.of_all_ranks(by_rank, evidence.positions, micro_batches), faults) or []
+
+
+def _unless_we_fail(work: Callable[[], _Result], faults: list[str]) -> _Result | None:
+    """The step has failed whatever happens here, and the other ranks wait for this one."""
+    try:
+        return work()
+    except Exception as error:
+        faults.append(as_our_fault(f"while looking for the layer: {error!r}"))
+        return None
+
+
+def _in_layers(evidence: Evidence, survey: Sequence[Surveyed]) -> Culprit | None:
+    """A layer that differs is no fault while the loss and all gradients are right."""
+    has_wrong_loss = bool(evidence.wrong_names(LOSS))
+    if has_wrong_loss:
+        survey = [each for each in survey if each.site.point.phase == FORWARD]
+    elif not evidence.wrong_names(GRADIENT):
+        return None
+    index = first_wrong(survey, has_wrong_loss)
+    return None if index is None else culprit_at(survey, index, evidence.degrees)
+
+
+def _passed_over_at_the_end(survey: Sequence[Surveyed], culprit: Culprit) -> list[str]:
+    if not isinstance(culprit.place, Quantity) or culprit.place.kind not in (LOSS, GRADIENT):
+        return []
+    of_phase = [each for each in survey if (each.site.point.phase == FORWARD) == (culprit.place.kind == LOSS)]
+    return passed_over(of_phase, len(of_phase), of_phase[-1].site.point.phase) if of_phase else []
+
+
+def _counts(evidence: Evidence, survey: Sequence[Surveyed], culprit: Culprit) -> Iterator[str]:
+    wrong = [
+        each.site.point
+        for each, is_harmless in zip(survey, harmless(survey), strict=True)
+        if each.lined.fit is Fit.WRONG and not is_harmless
+    ]
+    counts = {
+        "layer": len(
+            {point.visit for point in wrong if isinstance(culprit.place, Point) and point.visit != culprit.place.visit}
+        )
+    }
+    for kind in (GRADIENT, UPDATE, WEIGHT, BUFFER):
+        counts[kind] = sum(Quantity(kind, name) != culprit.place for name in evidence.wrong_names(kind))
+    if evidence.wrong_names(LOSS) and culprit.place != Quantity(LOSS):
+        yield "the loss"
+    yield from (f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count)
+    if drifted := len({each.name for each in evidence.drifts}) - (culprit.phase == "replicas"):
+        yield f"the replicas of {drifted} tensor{'s' * (drifted > 1)}"

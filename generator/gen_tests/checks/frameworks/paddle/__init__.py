@@ -1,0 +1,1 @@
+"""Paddle's part of the checks."""

@@ -1,0 +1,1 @@
+"""The two models of a check, and what is kept of each step."""
