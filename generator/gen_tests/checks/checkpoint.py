@@ -30,9 +30,10 @@ def check_checkpoint(
         raise TypeError("pass both save and load, or neither")
     comparison = Comparison(pair, degrees)
     framework = comparison.framework
+    comparison.build_twin()
     with _shared_folder(framework) as folder:
         with framework.as_in_a_new_process():
-            comparison.start()
+            comparison.start_parallel()
             for _ in range(pair.steps):
                 comparison.train_and_compare()
             saved = comparison.model.snapshot

@@ -1,7 +1,6 @@
 """The parallel model and its twin, started from the same weights and compared after every step."""
 
 import dataclasses
-import statistics
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -18,17 +17,13 @@ from gen_tests.checks.models import batches
 from gen_tests.checks.models.parallel import Parallel
 from gen_tests.checks.models.trained import Snapshot
 from gen_tests.checks.models.twin import Twin
-from gen_tests.checks.numbers.errors import EPSILON, largest, measure, scale_of
-from gen_tests.checks.numbers.noise import perturbed
+from gen_tests.checks.numbers.errors import Array, largest
 from gen_tests.checks.replicas import Drift, Replica, drifts, replicas_of
+from gen_tests.checks.tolerances import Tolerances
 from gen_tests.protocol import recorder
 
 # unittest leaves this module's frames out of a failure's traceback, and so does pytest.
 __unittest = __tracebackhide__ = True
-
-# A tolerance only grows with each draw of noise, so a step that passes with fewer would pass with them all.
-_MOST_DRAWS = 16
-_USELESS_TOLERANCE = 0.5
 
 
 class _AfterStep(NamedTuple):
@@ -68,13 +63,18 @@ class Comparison:
     def start(self, **recipe: Any) -> "Comparison":
         """Build both models. `recipe` has those fields of a Recipe that the check decides."""
         self._recipe = dataclasses.replace(self._recipe, **recipe)
-        self.twin = Twin(self.framework, self.pair, self._recipe)
-        self.build_parallel(batches.SEED, from_twin=True)
-        self._judge = Judge(
-            self.parallel.shares, self.twin.dtype, self.parallel.storage_epsilons(), self.pair.tolerance
-        )
-        self.compare()
+        self.build_twin()
+        self.start_parallel()
         return self
+
+    def build_twin(self) -> None:
+        self.twin = Twin(self.framework, self.pair, self._recipe)
+
+    def start_parallel(self) -> None:
+        self.build_parallel(batches.SEED, from_twin=True)
+        self._judge = Judge(self.twin.dtype, self.parallel.storage_epsilons(), self.pair.tolerance)
+        self._tolerances = Tolerances(self.framework, self.twin, self._judge)
+        self.compare()
 
     def build_parallel(self, seed: int, from_twin: bool) -> None:
         self.parallel = Parallel(self.framework, self.pair, self.twin, self.degrees, self.position, seed)
@@ -118,9 +118,11 @@ class Comparison:
 
         peers = [each for each in everyone if each.position._replace(replica=0) == self.position._replace(replica=0)]
         losses = [each.loss for each in peers if each.loss is not None]
-        ours = dataclasses.replace(ours, loss=sum(losses) / len(losses) if losses else None)
-        self._judge.compare(ours, self._twins, buffers, self.twin.model.trainer.has_plain_updates())
-        findings = self._findings({name for each in peers for name in each.updated})
+        loss = sum(losses) / len(losses) if losses else None
+        self._judge.expect(self._twins, self.twin.model.trainer.has_plain_updates())
+        observed = self._judge.observe(dataclasses.replace(ours, loss=loss, buffers=buffers), self.parallel.shares)
+        one_sided = self._one_sided({name for each in peers for name in each.updated})
+        findings = self._tolerances.findings(self.framework.gather((observed, one_sided)), self.step)
         drifted = drifts(each.replicas for each in everyone)
         if drifted or any(each.wrong or each.one_sided for each in findings):
             positions = [each.position for each in everyone]
@@ -131,22 +133,6 @@ class Comparison:
     def _twins(self) -> Snapshot:
         return self.twin.model.snapshot
 
-    def _findings(self, updated: set[str]) -> list[Findings]:
-        """Every rank's. Noise is measured only while something seems wrong, and on all ranks in step."""
-        one_sided = self._one_sided(updated)
-        most_draws = _MOST_DRAWS if self.step and self.pair.tolerance is None else 0
-        for draws in range(most_draws + 1):
-            if draws:
-                weights = perturbed(self.twin.first_weights, self.twin.dtype, draws - 1)
-                self._judge.add_noise(self.twin.replay(weights), self._twins)
-            wrong = {quantity: each for quantity, each in self._judge.measured().items() if each.is_wrong}
-            typical = self._judge.typical_tolerance() if draws else 0
-            findings: list[Findings] = self.framework.gather(Findings(wrong, one_sided, typical))
-            if not any(each.wrong for each in findings):
-                self._require_power(max(each.typical_tolerance for each in findings))
-                break
-        return findings
-
     def _one_sided(self, updated: set[str]) -> dict[str, bool]:
         """The parameters that only one side has updated, and whether that was the twin."""
         ours, found = self.model.snapshot, {}
@@ -156,46 +142,24 @@ class Comparison:
                 found[name] = by_twin
         return found
 
-    def _require_power(self, tolerance: float) -> None:
-        """A step that has passed only because the twin is very noisy must not look like any other pass."""
-        if tolerance < max(1e-3, 40 * EPSILON[self.twin.dtype]):
-            return
-        first, again = self._twins.gradients, self.twin.replay(self.twin.first_weights).gradients
-        scatter = statistics.median(
-            measure(again.get(name, 0 * each), each, scale_of(each)).largest for name, each in first.items()
-        )
-        problems = []
-        if scatter > tolerance / 100:
-            problems.append(
-                f"the twin does not repeat itself: its gradients differ by {scatter:.2g} in a second run; "
-                "draw random numbers only from the batch's generator or the framework's global one"
-            )
-        elif tolerance > _USELESS_TOLERANCE:
-            problems.append(
-                f"the twin is too noisy to compare with: rounding alone calls for a tolerance of {tolerance:.2g}; "
-                "lower the learning rate or the steps, or pass a tolerance"
-            )
-        self.framework.require_none(problems, self.step)
-        recorder.note(f"a noisy twin widened a check's tolerance to {tolerance:.1g}")
-
-    def _buffers_to_compare(self) -> list[str]:
-        ours, names, by_micro_batch = self.model.snapshot, list[str](), list[str]()
-        for name in ours.buffers:
-            source = self.parallel.shares[name].source
-            is_constant = source in self._twins.unchanged_buffers
+    def _buffers_to_compare(self) -> dict[str, Array]:
+        ours, buffers, by_micro_batch = self.model.snapshot, {}, []
+        for name, buffer in ours.buffers.items():
+            is_constant = self.parallel.shares[name].source in self._twins.unchanged_buffers
             if is_constant and name in ours.unchanged_buffers and name in self.parallel.integer_buffers:
                 continue  # Such as a rank's own offset into the vocabulary.
-            if source in self._twins.buffers:
-                (names if is_constant or self._recipe.micro_batches == 1 else by_micro_batch).append(name)
+            if is_constant or self._recipe.micro_batches == 1:
+                buffers[name] = buffer
+            else:
+                by_micro_batch.append(name)
         if by_micro_batch:
             recorder.note(f"buffers not compared, since each micro-batch changes them: {some(by_micro_batch, 3)}")
-        return names
+        return buffers
 
-    def _replicas(self, buffers: list[str]) -> list[Replica]:
-        ours = self.model.snapshot
+    def _replicas(self, buffers: dict[str, Array]) -> list[Replica]:
         # A GPU's kernels need not repeat their bits. Data-parallel replicas still do, with one all-reduce's gradients.
         circle = None if self.framework.is_on_cpu() or not self.step else self.position._replace(replica=0)
-        return replicas_of(ours.weights | {name: ours.buffers[name] for name in buffers}, self.parallel.shares, circle)
+        return replicas_of(self.model.snapshot.weights | buffers, self.parallel.shares, circle)
 
     def _evidence(self, positions: list[Position], findings: list[Findings], drifted: list[Drift]) -> Evidence:
         return Evidence(
@@ -206,6 +170,7 @@ class Comparison:
             recipe=self._recipe,
             twin=self.twin,
             model=self.model,
+            shares=self.parallel.shares,
             judge=self._judge,
             trace=self.trace if self.step else None,
             findings=findings,

@@ -1,18 +1,16 @@
-"""One rank's loss, gradients, updates and buffers against the twin's. These decide a check; layers only locate."""
+"""The loss, gradients, updates and buffers against the twin's. These decide a check; the layers only locate."""
 
 import math
-import statistics
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gen_tests.checks.models.shares import Share
 from gen_tests.checks.models.trained import Snapshot
-from gen_tests.checks.numbers.errors import EPSILON, Array, Error, finite_scale, largest, measure, scale_of
-from gen_tests.checks.numbers.errors import without_shared_infinities as finite_parts
-from gen_tests.checks.numbers.noise import Noise
+from gen_tests.checks.numbers import errors
+from gen_tests.checks.numbers.errors import EPSILON, Array, Error, largest, scale_of
+from gen_tests.checks.numbers.noise import Noise, Sample, sample_of
 
 LOSS, GRADIENT, UPDATE, WEIGHT, BUFFER = "loss", "gradient", "update", "weight", "buffer"
 
@@ -23,10 +21,21 @@ class Quantity(NamedTuple):
 
 
 class Compared(NamedTuple):
+    """This rank's part of a quantity, and the twin's."""
+
     ours: Array
     twins: Array
     scale: float
     slack: Array | float = 0
+
+
+class Observed(NamedTuple):
+    """All that any rank needs to judge one rank's part."""
+
+    error: Error
+    whole: Quantity
+    scale: float
+    fraction: float
 
 
 class Measured(NamedTuple):
@@ -38,109 +47,103 @@ class Measured(NamedTuple):
         return self.error.over(self.tolerance) > 1
 
 
-@dataclass
 class Judge:
-    shares: Mapping[str, Share]
-    dtype: str
-    storage_epsilons: Mapping[str, float]
-    tolerance: float | None
-    """The user's. It replaces noise, slopes and updates with one limit on losses, gradients and weights."""
-
-    def __post_init__(self) -> None:
-        self._noise = Noise(self.dtype)
+    def __init__(self, dtype: str, storage_epsilons: Mapping[str, float], tolerance: float | None) -> None:
+        """A user's `tolerance` replaces noise, slopes and updates with one limit on the largest error."""
+        self.tolerance, self._dtype, self._storage_epsilons = tolerance, dtype, storage_epsilons
+        self._noise = Noise(dtype)
         self._unsteady: dict[str, Any] = {}
-        self._errors: dict[Quantity, Error] = {}
+        self._twins: dict[Quantity, Array] = {}
+        self._scales: dict[Quantity, float] = {}
         self.compared: dict[Quantity, Compared] = {}
 
-    def compare(self, ours: Snapshot, twins: Snapshot, buffers: list[str], has_plain_updates: bool) -> None:
+    def expect(self, twins: Snapshot, has_plain_updates: bool) -> None:
         if not has_plain_updates:
-            self._mark_unsteady(twins)
-        self._buffers = buffers
-        self.compared = dict(self._pairs(ours, twins))
-        self._errors = {quantity: measure(*each) for quantity, each in self.compared.items()}
+            self._mark_unsteady(twins.gradients)
+        self._twins = dict(self._quantities(twins))
+        self._scales = {
+            quantity: (errors.finite_scale if quantity.kind == BUFFER else scale_of)(array)
+            for quantity, array in self._twins.items()
+        }
 
-    def measured(self) -> dict[Quantity, Measured]:
-        return {quantity: Measured(error, self._tolerance_of(quantity)) for quantity, error in self._errors.items()}
+    def observe(self, ours: Snapshot, shares: Mapping[str, Share]) -> dict[Quantity, Observed]:
+        tops: dict[str, float] = {}
+        for (kind, _), scale in self._scales.items():
+            tops[kind] = max(tops.get(kind, 0), scale)
+        self.compared, observed = {}, {}
+        for quantity, own in self._quantities(ours):
+            share = shares.get(quantity.name, Share("", lambda whole: whole, None))
+            whole = quantity._replace(name=share.source)
+            if whole not in self._twins:
+                continue
+            part, scale, slack = share.of(self._twins[whole]), self._scales[whole], self._slack(quantity, ours, tops)
+            if quantity.kind == BUFFER and own.shape != part.shape:  # It has grown, as a cache does.
+                continue
+            own, part = self._comparable(whole, own, part, share)
+            if self.tolerance is not None and quantity.kind != BUFFER:
+                scale = max(scale_of(part), tops[quantity.kind] / 100)
+            compared = self.compared[quantity] = Compared(own, part, scale, slack)
+            fraction = errors.fraction_of(part, self._twins[whole])
+            observed[quantity] = Observed(errors.measure(*compared), whole, scale, fraction)
+        return observed
 
-    def add_noise(self, perturbed: Snapshot, twins: Snapshot) -> None:
-        for quantity, each in self._pairs(self.own_part(perturbed), twins):
-            self._noise.add(quantity, each.ours, each.twins, each.scale)
+    def noise_in(self, perturbed: Snapshot) -> dict[Quantity, Sample]:
+        return {
+            quantity: sample_of(*self._comparable(quantity, array, self._twins[quantity]), self._scales[quantity])
+            for quantity, array in self._quantities(perturbed)
+            if quantity in self._twins and array.shape == self._twins[quantity].shape
+        }
 
-    def typical_tolerance(self) -> float:
-        """Of this rank's gradients."""
-        tolerances = [self._tolerance_of(each).largest for each in self._errors if each.kind == GRADIENT]
-        return statistics.median(tolerances) if tolerances else 0.0
+    def add_noise(self, samples: Mapping[Quantity, Sample]) -> None:
+        for quantity, sample in samples.items():
+            self._noise.add(quantity, sample)
 
-    def own_part(self, whole: Snapshot) -> Snapshot:
-        def parts(arrays: Mapping[str, Array]) -> dict[str, Array]:
-            return {
-                name: share.of(arrays[share.source]) for name, share in self.shares.items() if share.source in arrays
-            }
-
-        before = None if whole.weights_before is None else parts(whole.weights_before)
-        buffers, gradients = parts(whole.buffers), parts(whole.gradients)
-        return Snapshot(parts(whole.weights), buffers, whole.unchanged_buffers, whole.loss, gradients, before)
-
-    def _tolerance_of(self, quantity: Quantity) -> Error:
+    def measured(self, observed: Mapping[Quantity, Observed]) -> dict[Quantity, Measured]:
         if self.tolerance is not None:
-            return Error(self.tolerance, math.inf)
-        return self._noise.tolerance(quantity, self.compared[quantity].scale)
+            return {
+                quantity: Measured(each.error, Error(self.tolerance, math.inf)) for quantity, each in observed.items()
+            }
+        return {
+            quantity: Measured(each.error, self._noise.tolerance(each.whole, each.scale, each.fraction))
+            for quantity, each in observed.items()
+        }
 
-    def _pairs(self, ours: Snapshot, twins: Snapshot) -> Iterator[tuple[Quantity, Compared]]:
-        if ours.loss is not None and twins.loss is not None:
-            yield Quantity(LOSS), Compared(np.array(ours.loss), np.array(twins.loss), scale_of(np.array(twins.loss)))
-        yield from self._gradients(ours, twins)
-        yield from self._weights(ours, twins)
-        for name in self._buffers:
-            share = self.shares[name]
-            whole = twins.buffers[share.source]
-            # A buffer may grow, as a cache does.
-            if name in ours.buffers and ours.buffers[name].shape == (part := share.of(whole)).shape:
-                yield Quantity(BUFFER, name), Compared(*finite_parts(ours.buffers[name], part), finite_scale(whole))
+    def _quantities(self, snapshot: Snapshot) -> Iterator[tuple[Quantity, Array]]:
+        if snapshot.loss is not None:
+            yield Quantity(LOSS), np.array(snapshot.loss)
+        yield from ((Quantity(GRADIENT, name), each) for name, each in snapshot.gradients.items())
+        if self.tolerance is None and (before := snapshot.weights_before):
+            # A weight's change is far smaller than the weight, so it shows a fault far sooner.
+            yield from ((Quantity(UPDATE, name), each - before[name]) for name, each in snapshot.weights.items())
+        else:
+            yield from ((Quantity(WEIGHT, name), each) for name, each in snapshot.weights.items())
+        yield from ((Quantity(BUFFER, name), each) for name, each in snapshot.buffers.items())
 
-    def _gradients(self, ours: Snapshot, twins: Snapshot) -> Iterator[tuple[Quantity, Compared]]:
-        scales = {name: scale_of(whole) for name, whole in twins.gradients.items()}
-        top = max(scales.values(), default=0)
-        for name, gradient in ours.gradients.items():
-            share = self.shares[name]
-            if share.source not in scales:
-                continue
-            part = share.of(twins.gradients[share.source])
-            # Some gradients are zero but for rounding (an attention key's bias), and have no scale of their own.
-            if self.tolerance is None:
-                yield Quantity(GRADIENT, name), Compared(gradient, part, scales[share.source], EPSILON["float32"] * top)
-            else:
-                yield Quantity(GRADIENT, name), Compared(gradient, part, max(scale_of(part), top / 100))
+    def _comparable(
+        self, whole: Quantity, ours: Array, twins: Array, share: Share | None = None
+    ) -> tuple[Array, Array]:
+        if whole.kind == BUFFER:
+            return errors.without_shared_infinities(ours, twins)
+        if whole.kind in (UPDATE, WEIGHT) and whole.name in self._unsteady:
+            is_unsteady = self._unsteady[whole.name]
+            return np.where(share.of(is_unsteady.astype(np.float32)) if share else is_unsteady, twins, ours), twins
+        return ours, twins
 
-    def _weights(self, ours: Snapshot, twins: Snapshot) -> Iterator[tuple[Quantity, Compared]]:
-        """A weight's change is far smaller than the weight, so it shows a fault far sooner."""
-        as_updates = self.tolerance is None and twins.weights_before is not None
-        wholes = _updates(twins) if as_updates else twins.weights
-        scales = {name: scale_of(whole) for name, whole in wholes.items()}
-        top = max(scales.values(), default=0)
-        for name, own in (_updates(ours) if as_updates else ours.weights).items():
-            share = self.shares[name]
-            part = share.of(wholes[share.source])
-            if name in self._unsteady:
-                own = np.where(self._unsteady[name], part, own)
-            if self.tolerance is not None:
-                yield Quantity(WEIGHT, name), Compared(own, part, max(scale_of(part), top / 100))
-                continue
-            rounding = 2 * self.storage_epsilons[name] * np.abs(ours.weights[name]) + EPSILON["float32"] * top
-            yield Quantity(UPDATE if as_updates else WEIGHT, name), Compared(own, part, scales[share.source], rounding)
+    def _slack(self, quantity: Quantity, ours: Snapshot, tops: Mapping[str, float]) -> Array | float:
+        if self.tolerance is not None or quantity.kind in (LOSS, BUFFER):
+            return 0
+        # Some gradients are zero but for rounding (an attention key's bias), and have no scale of their own.
+        beside_the_largest = EPSILON["float32"] * tops[quantity.kind]
+        if quantity.kind == GRADIENT:
+            return beside_the_largest
+        rounding: Array = 2 * self._storage_epsilons[quantity.name] * np.abs(ours.weights[quantity.name])
+        return rounding + beside_the_largest
 
-    def _mark_unsteady(self, twins: Snapshot) -> None:
+    def _mark_unsteady(self, gradients: Mapping[str, Array]) -> None:
         """Adam and its kind divide a gradient by its size, so rounding steers the weights whose gradient is tiny."""
-        usual = 1e-4 if self.dtype == "float32" else 10 * EPSILON[self.dtype]
-        fraction = math.sqrt(usual if self.tolerance is None else self.tolerance)
-        floor = max(map(largest, twins.gradients.values()), default=0) / 100
-        for name, share in self.shares.items():
-            if share.source in twins.gradients:
-                gradient = share.of(twins.gradients[share.source])
-                is_tiny = np.abs(gradient) < fraction * max(largest(gradient), floor)
-                self._unsteady[name] = is_tiny | self._unsteady.get(name, False)
-
-
-def _updates(snapshot: Snapshot) -> dict[str, Array]:
-    assert snapshot.weights_before is not None
-    return {name: weight - snapshot.weights_before[name] for name, weight in snapshot.weights.items()}
+        usual_error = 1e-4 if self._dtype == "float32" else 10 * EPSILON[self._dtype]
+        fraction = math.sqrt(usual_error if self.tolerance is None else self.tolerance)
+        least_scale = max(map(largest, gradients.values()), default=0) / 100
+        for name, gradient in gradients.items():
+            is_tiny = np.abs(gradient) < fraction * max(largest(gradient), least_scale)
+            self._unsteady[name] = is_tiny | self._unsteady.get(name, False)

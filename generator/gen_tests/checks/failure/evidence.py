@@ -1,6 +1,6 @@
 """All that is known of a step that has failed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from gen_tests.checks.degrees import Degrees, Position
 from gen_tests.checks.frameworks.interface import Framework, Recipe
 from gen_tests.checks.judge import Judge, Measured, Quantity
 from gen_tests.checks.layers.trace import Trace
+from gen_tests.checks.models.shares import Share
 from gen_tests.checks.models.trained import Trained
 from gen_tests.checks.models.twin import Twin
 from gen_tests.checks.replicas import Drift
@@ -17,10 +18,10 @@ from gen_tests.checks.replicas import Drift
 class Findings(NamedTuple):
     """One rank's."""
 
+    measured: dict[Quantity, Measured]
     wrong: dict[Quantity, Measured]
     one_sided: dict[str, bool]
     """The parameters that only one side has updated, and whether that was the twin."""
-    typical_tolerance: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,7 @@ class Evidence:
     recipe: Recipe
     twin: Twin
     model: Trained
+    shares: Mapping[str, Share]
     judge: Judge
     trace: Trace | None
     findings: list[Findings]

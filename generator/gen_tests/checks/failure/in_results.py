@@ -117,7 +117,7 @@ def _ties(evidence: Evidence, name: str) -> list[str]:
 def _look(evidence: Evidence, quantity: Quantity) -> Look:
     judge, rank, source = evidence.judge, evidence.framework.rank(), evidence.twin.first_name.get(quantity.name)
     own = [
-        (each.name, Piece(rank, judge.shares[each.name].part if source else None, *compared[:2]), compared.scale)
+        (each.name, Piece(rank, evidence.shares[each.name].part if source else None, *compared[:2]), compared.scale)
         for each, compared in judge.compared.items()
         if each.kind == quantity.kind and evidence.twin.first_name.get(each.name) == source
     ]

@@ -33,8 +33,8 @@ def explain(evidence: Evidence) -> str:
         lines.append(f"right up to there: {', and '.join(culprit.right_so_far)}")
     if counts := list(_counts(evidence, survey, culprit)):
         lines.append(f"wrong after it: {listed(counts)}")
-    measured = framework.gather(evidence.judge.measured())
     if evidence.step and framework.rank() == 0:
+        measured = [each.measured for each in evidence.findings]
         path = _unless_we_fail(lambda: picture.leave(headline, picture.dots(survey, measured, culprit)), faults)
         lines += [f"the error by layer is drawn in {path}"] if path else []
     text: str = framework.gather("\n  ".join([headline, *lines, *faults]))[0]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gen_tests.checks.numbers.errors import Array, Error, finite_scale, measure, without_shared_infinities
+from gen_tests.checks.numbers.errors import Array, Error, finite_scale, fraction_of, measure, without_shared_infinities
 from gen_tests.checks.numbers.looks import Piece, joined, sums
 
 
@@ -53,13 +53,13 @@ class Lined(NamedTuple):
 
 
 def line_up(grid: Grid, whole: Array, is_gradient: bool, tolerance_for: Callable[[float, float], Error]) -> Lined:
-    """`tolerance_for` takes the tensor's scale, and the fraction of it that is measured."""
+    """`tolerance_for` takes the tensor's scale, and the fraction of its squared norm that is measured."""
     scale = finite_scale(whole)
     pieces = min(_arrangements(grid, whole, is_gradient), key=_distance, default=[])
     by_rank = {}
     for rank in sorted({each.rank for each in pieces}):
         ours, twins = joined([each for each in pieces if each.rank == rank])
-        by_rank[rank] = measure(ours, twins, scale), tolerance_for(scale, max(twins.size, 1) / max(whole.size, 1))
+        by_rank[rank] = measure(ours, twins, scale), tolerance_for(scale, fraction_of(twins, whole))
     wrong_ranks = [rank for rank, (error, tolerance) in by_rank.items() if error.over(tolerance) > 1]
     if not pieces:
         return Lined(Fit.OTHER_SHAPE)

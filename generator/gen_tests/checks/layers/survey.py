@@ -1,10 +1,9 @@
 """Every layer's tensors from all ranks, beside the twin's, in running order."""
 
-import contextlib
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from gen_tests.checks.degrees import Position
@@ -24,7 +23,7 @@ from gen_tests.checks.layers.trace import Trace
 from gen_tests.checks.models.trained import Trained
 from gen_tests.checks.models.twin import Twin
 from gen_tests.checks.numbers.errors import Array, Error, finite_scale, without_shared_infinities
-from gen_tests.checks.numbers.noise import Noise, perturbed
+from gen_tests.checks.numbers.noise import Noise, perturbed, sample_of
 
 _DRAWS = 6
 
@@ -92,7 +91,9 @@ class Survey:
             table = self._table(self._traced(perturbed(self._twin.first_weights, self._twin.dtype, draw)))
             for point, array in table.items():
                 if point in twins and array.shape == twins[point].shape:
-                    noise.add(point, *without_shared_infinities(array, twins[point]), finite_scale(twins[point]))
+                    noise.add(
+                        point, sample_of(*without_shared_infinities(array, twins[point]), finite_scale(twins[point]))
+                    )
         return noise
 
     def _table(self, trace: Trace) -> dict[Point, Array]:
@@ -100,16 +101,11 @@ class Survey:
         return {point: array for (point, _), array in table.items()}
 
     def _traced(self, weights: Mapping[str, Array]) -> Trace:
-        traces = []
-
-        @contextlib.contextmanager
-        def tracing(model: Trained) -> Iterator[None]:
-            with Trace(model, tells_tensors_apart=True) as trace:
-                traces.append(trace)
-                yield
-
-        self._twin.replay(weights, tracing)
-        return traces[0]
+        model = self._twin.another(weights)
+        self._twin.catch_up(model, but_for=1)
+        with Trace(model, tells_tensors_apart=True) as trace:
+            self._twin.catch_up(model)
+        return trace
 
 
 def _classes(trace: Trace) -> dict[str, str]:

@@ -29,7 +29,7 @@ class Trained:
         """`names` has the twin's name for each parameter and buffer that is to be compared."""
         self.framework, self.network, self.trainer, self.names = framework, network, trainer, names
         self._first_buffers = self._arrays(framework.buffers(network))
-        self.snapshot = self.now()
+        self.snapshot, self.steps = self.now(), 0
 
     def now(self, **of_the_step: Any) -> Snapshot:
         # Read anew each time, since a wrapper may have replaced a tensor.
@@ -45,6 +45,7 @@ class Trained:
             loss = self.trainer.step(*batch)
         gradients = {self.names[own]: each for own, each in self.trainer.gradients.items() if own in self.names}
         self.snapshot = self.now(loss=loss, gradients=gradients, weights_before=self.snapshot.weights)
+        self.steps += 1
         return self.snapshot
 
     def _arrays(self, tensors: Mapping[str, Any]) -> dict[str, Array]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from gen_tests.checks.frameworks.interface import Framework, Recipe, first_names
@@ -40,14 +40,10 @@ class Twin:
         """It draws the random numbers that the parallel model is about to draw."""
         overflowing = list(self.model.snapshot.gradients) if overflows else None
         self._steps.append(_Step(self._framework.random_state(), overflowing))
-        return self._take(self.model, len(self._steps))
+        return self.catch_up(self.model)
 
-    def replay(
-        self,
-        weights: Mapping[str, Array],
-        around_last_step: Callable[[Trained], contextlib.AbstractContextManager[object]] = contextlib.nullcontext,
-    ) -> Snapshot:
-        """Take all steps so far again, with a new model that starts from these weights."""
+    def another(self, weights: Mapping[str, Array]) -> Trained:
+        """A new model that starts from these weights."""
         with self._random_state_kept():
             network = self._build()
         in_use = set(map(id, self._framework.parameters(self.model.network).values()))
@@ -57,11 +53,15 @@ class Twin:
         for name, array in {**weights, **self.first_buffers}.items():
             if name in tensors and tuple(tensors[name].shape) == array.shape:
                 self._framework.assign(tensors[name], array)
-        model = self._trained(network)
-        for number in range(1, len(self._steps)):
-            self._take(model, number)
-        with around_last_step(model):
-            return self._take(model, len(self._steps))
+        return self._trained(network)
+
+    def catch_up(self, model: Trained, but_for: int = 0) -> Snapshot:
+        """Have a model take the twin's steps that it has not taken yet, but for the last few."""
+        with self._random_state_kept():
+            for step in self._steps[model.steps : len(self._steps) - but_for]:
+                self._framework.set_random_state(step.random_state)
+                model.step(draw_batch(self._framework, self._pair, model.steps + 1), step.overflowing)
+        return model.snapshot
 
     def _build(self) -> Any:
         self._framework.seed_twin(SEED)
@@ -70,12 +70,6 @@ class Twin:
     def _trained(self, network: Any) -> Trained:
         names = {name: name for name in self.first_name.values()}
         return Trained(self._framework, network, self._framework.twin_trainer(network, self._recipe), names)
-
-    def _take(self, model: Trained, number: int) -> Snapshot:
-        step = self._steps[number - 1]
-        with self._random_state_kept():
-            self._framework.set_random_state(step.random_state)
-            return model.step(draw_batch(self._framework, self._pair, number), step.overflowing)
 
     @contextlib.contextmanager
     def _random_state_kept(self) -> Iterator[None]:

@@ -73,3 +73,11 @@ def without_shared_infinities(ours: Array, twins: Array) -> tuple[Array, Array]:
 
 def finite_scale(array: Array) -> float:
     return scale_of(array[np.isfinite(array)])
+
+
+def fraction_of(part: Array, whole: Array) -> float:
+    """Of the squared norm. Never 0, so that one can divide by it."""
+    if part is whole:
+        return 1.0
+    own, total = (float(np.square(each, dtype=np.float64).sum()) for each in (part, whole))
+    return min(1.0, max(own / total, _LEAST_SCALE)) if 0 < total < math.inf else 1.0

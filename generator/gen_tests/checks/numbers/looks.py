@@ -95,15 +95,12 @@ def _as_factor(factor: float) -> str:
 
 
 def _degrees_like(factor: float, tolerance: Error, degrees: Degrees) -> list[str]:
-    sizes = {name: degree for name, degree in asdict(degrees).items() if degree > 1}
+    sizes = {f"the degree {name}={degree}": degree for name, degree in asdict(degrees).items() if degree > 1}
     if len(sizes) > 1:
         sizes["the number of ranks"] = math.prod(sizes.values())
-    size = max(factor, 1 / factor)
-    like = [name for name, degree in sizes.items() if abs(size / degree - 1) <= max(1e-3, min(*tolerance, 0.05))]
-    if not like:
-        return []
-    what, cause = ("", "a sum where a mean is due") if factor > 1 else ("1 over ", "a division too many")
-    return [f"that factor is {what}{' or '.join(like)}, as after {cause}"]
+    size, leeway = max(factor, 1 / factor), max(1e-3, min(*tolerance, 0.05))
+    like = [name for name, degree in sizes.items() if abs(size / degree - 1) <= leeway]
+    return [f"that factor is {'1 over ' * (factor < 1)}{' or '.join(like)}"] if like else []
 
 
 def _as_terms(pieces: Sequence[Piece], scale: float, tolerance: Error) -> str:
@@ -119,8 +116,8 @@ def _as_terms(pieces: Sequence[Piece], scale: float, tolerance: Error) -> str:
         if 1 <= copies <= terms and largest(total / copies - twins) <= terms * tolerance.largest * scale:
             if copies == terms:
                 return "is each replica's own: their mean is the twin's, and was not taken"
-            is_on_one_rank = len({each.rank for each in pieces if each.part == totals[0].part}) == 1
-            return "is one copy's part of a sum" if is_on_one_rank else "is one rank's part of a sum"
+            has_copies_on_a_rank = len({(each.rank, each.part) for each in pieces}) < len(pieces)
+            return "is one copy's part of a sum" if has_copies_on_a_rank else "is one rank's part of a sum"
     return ""
 
 

@@ -1,0 +1,89 @@
+"""What the hybrid-parallel checks catch, how often they cry wolf, and what they cost.
+
+    python benchmarks/checks.py bugs
+    python benchmarks/checks.py small [SEEDS]
+    python benchmarks/checks.py sound [RUNS]
+    python benchmarks/checks.py speed CHECKOUT
+
+CHECKOUT is a clone of another commit of gen_tests, to compare with.
+"""
+
+import json
+import re
+import statistics
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import measure
+from planted.bugs import KINDS
+
+PLANTED = Path(__file__).parent / "planted"
+FRAMEWORKS = {"paddle": "Paddle", "torch": "PyTorch"}
+TURNS = 5
+
+
+def on_ranks(script: str, framework: str, ranks: int, *arguments: object, checkout: Path | None = None):
+    env = {"PYTHONPATH": str(checkout / "generator")} if checkout else {}
+    with TemporaryDirectory() as folder:
+        launch = sys.executable, "-m", "gen_tests", "launch", "-n", ranks, "--framework", framework
+        measure.run(*launch, PLANTED / script, folder, *arguments, cwd=folder, env=env)
+        return json.loads(Path(folder, "0.json").read_text())
+
+
+def is_named(place: str, message: str) -> bool:
+    return bool(place and re.match(rf"[^:]*: ({place}) is the first wrong (layer|parameter)", message))
+
+
+def bugs() -> None:
+    cells = {kind: [] for kind in KINDS}
+    for framework in FRAMEWORKS:
+        for each in (*on_ranks(f"in_{framework}.py", framework, 2), *on_ranks(f"in_{framework}.py", framework, 4)):
+            if each["sound"]:
+                sys.exit(f"{framework}, bug {each['kind']}: the model fails without its bug too:\n{each['sound']}")
+            outcome = "named" if is_named(each["place"], each["buggy"]) else "caught" if each["buggy"] else "missed"
+            cells[each["kind"]].append(f"{outcome}: {each['buggy'].partition(' is the first')[0]}")
+    measure.print_table(["bug", *FRAMEWORKS.values()], ([KINDS[kind], *cells[kind]] for kind in KINDS))
+
+
+def small(seeds: str = "10") -> None:
+    rows = []
+    for framework, title in FRAMEWORKS.items():
+        results = on_ranks("sweeps.py", framework, 2, framework, "small", seeds)
+        for is_parameter, where in ((False, "a layer's output"), (True, "one parameter")):
+            runs = [each for each in results if each["is_parameter"] == is_parameter]
+            caught = sum(bool(each["message"]) for each in runs)
+            named = sum(is_named(re.escape(each["place"]), each["message"]) for each in runs)
+            rows.append([title, where, len(runs), caught, named])
+            print(title, "missed:", *(each["place"] for each in runs if not each["message"]))
+    measure.print_table(["framework", "3% in the gradient of", "runs", "caught", "named"], rows)
+
+
+def sound(runs: str = "66") -> None:
+    rows = []
+    for framework, title in FRAMEWORKS.items():
+        for ranks in (2, 4):
+            results = on_ranks("sweeps.py", framework, ranks, framework, "sound", runs)
+            failed = [each for each in results if each["message"]]
+            print(*(f"{title}, {each['title']}\n{each['message']}" for each in failed), sep="\n")
+            rows.append([title, ranks, len(results), len(failed)])
+    measure.print_table(["framework", "ranks", "runs", "failed"], rows)
+
+
+def speed(checkout: str) -> None:
+    turns = [
+        [on_ranks("passing.py", "paddle", 2, checkout=each) for each in (Path(checkout).resolve(), None)]
+        for _ in range(TURNS)
+    ]
+    rows = []
+    for title in turns[0][0]:
+        theirs, ours = (statistics.median(turn[side][title] for turn in turns) for side in (0, 1))
+        rows.append([title, f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}"])
+    measure.print_table(["check", "CHECKOUT, s", "this one, s", "ratio"], rows)
+
+
+if __name__ == "__main__":
+    parts = {each.__name__: each for each in (bugs, small, sound, speed)}
+    if len(sys.argv) < 2 or sys.argv[1] not in parts:
+        sys.exit(__doc__)
+    parts[sys.argv[1]](*sys.argv[2:])
