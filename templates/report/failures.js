@@ -79,6 +79,9 @@ function fillFailure(box, test) {
   for (const attempt of test.attempts) {
     if (test.attemptCount > 1) add(box, "h3", `Attempt ${attempt.number} of ${test.attemptCount}: ${attempt.cause}`);
     if (attempt.report) addText(box, attempt.report);
+    for (const { title, source } of attempt.pictures) {
+      Object.assign(add(box, "img", "", "picture"), { src: source, alt: `The error by layer. ${title}` });
+    }
     if (attempt.rerun) add(add(box, "p", "Rerun: "), "code", attempt.rerun);
     if (attempt.calls.length) addCalls(box, attempt);
     addRanks(box, attempt);

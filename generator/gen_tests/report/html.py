@@ -9,7 +9,7 @@ import re
 from typing import Any
 
 from gen_tests.base.installation import data_folder
-from gen_tests.report import causes, rank_logs, timeline, trends, wording
+from gen_tests.report import causes, pictures, rank_logs, timeline, trends, wording
 from gen_tests.report.outcomes import Attempt, Report, Run, Test
 
 _SCRIPTS = ("common.js", "view.js", "failures.js", "timeline.js", "table.js", "page.js")
@@ -76,6 +76,7 @@ def _attempt(number: int, attempt: Attempt) -> dict[str, Any]:
         "number": number,
         "cause": wording.cause(attempt),
         "report": "" if report == attempt.cause else report[:_LONGEST_REPORT],
+        "pictures": pictures.pictures_in(attempt.folder),
         "firstRanks": first_ranks,
         "whyFirst": why_first,
         "stacks": attempt.stacks,
