@@ -75,11 +75,15 @@ def speed(checkout: str) -> None:
         [on_ranks("passing.py", "paddle", 2, checkout=each) for each in (Path(checkout).resolve(), None)]
         for _ in range(TURNS)
     ]
+    if len({each["from"] for each in turns[0]}) == 1:
+        sys.exit(f"both sides ran {turns[0][0]['from']}")
     rows = []
-    for title in turns[0][0]:
-        theirs, ours = (statistics.median(turn[side][title] for turn in turns) for side in (0, 1))
-        rows.append([title, f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}"])
-    measure.print_table(["check", "CHECKOUT, s", "this one, s", "ratio"], rows)
+    for title in turns[0][0]["seconds"]:
+        rows.append([title])
+        for size in (0, 1):
+            theirs, ours = (statistics.median(turn[side]["seconds"][title][size] for turn in turns) for side in (0, 1))
+            rows[-1] += [f"{ours:.2f}", f"{ours / theirs:.2f}"]
+    measure.print_table(["check", "width 16, s", "over CHECKOUT", "width 128, s", "over CHECKOUT"], rows)
 
 
 if __name__ == "__main__":

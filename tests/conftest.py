@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "scenario_runs")
 
 import tiers  # noqa: E402
 from support import Project  # noqa: E402

@@ -1,5 +1,6 @@
 """The HTML report, in Chromium."""
 
+import re
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from gen_tests.report.collect import collect
 from gen_tests.report.html import as_html
 from gen_tests.report.outcomes import Attempt, Report, Run, Test
+from support import ROOT
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 expect.set_options(timeout=30_000)
@@ -183,3 +185,24 @@ def test_calls_side_by_side_and_simulated_gpus(show):
     expect(page.locator("code:text-is('gen-tests run test_a')")).to_be_visible()
     expect(page.locator("h1")).to_contain_text("1 on simulated GPUs")
     expect(page.locator("#simulation")).to_contain_text("no GPU was tested")
+
+
+def test_a_failed_checks_picture(project, show):
+    pytest.importorskip("paddle")
+    module = """
+        import blocks, pytest
+        from gen_tests import checks
+
+        def test_fails_as_it_should():
+            with pytest.raises(AssertionError):
+                checks.check_training(blocks.stack(forward_factor=1.05), mp=2)
+
+        def test_fails():
+            checks.check_training(blocks.stack(backward_factor=2), mp=2)
+    """
+    blocks = (ROOT / "tests/checks/ranks/blocks.py").read_text().replace("block_{i}", "<b>&{i}")
+    project.write("name,ranks\ntest_model,2\n", test_model=module, blocks=blocks)
+    assert "warm start" in project.ctest()["test_model"].output
+    picture = show(collect([project.build], None), "#test=test_model").locator("img")
+    expect(picture).to_have_attribute("alt", re.compile(r"backward: <b>&2\.up is the first wrong layer"))
+    expect(picture).to_have_js_property("naturalWidth", 860)

@@ -10,7 +10,6 @@ from gen_tests.checks.judge import GRADIENT, Judge, Observed, Quantity
 from gen_tests.checks.models.trained import Trained
 from gen_tests.checks.models.twin import Twin
 from gen_tests.checks.numbers.errors import EPSILON
-from gen_tests.checks.numbers.noise import perturbed
 from gen_tests.protocol import recorder
 
 _DRAWS = 16
@@ -45,7 +44,7 @@ class Tolerances:
     def _draw(self, number: int, is_first: bool) -> None:
         """The first draw's model is kept, since most steps need no other. To keep them all would take much memory."""
         model = self._first_draw if is_first else None
-        model = model or self._twin.another(perturbed(self._twin.first_weights, self._twin.dtype, number))
+        model = model or self._twin.another(number)
         self._first_draw = self._first_draw or model
         for samples in self._framework.gather(self._judge.noise_in(self._twin.catch_up(model))):
             self._judge.add_noise(samples)
@@ -61,7 +60,7 @@ class Tolerances:
         tolerance = statistics.median(tolerances or [0])
         if tolerance < max(1e-3, 40 * EPSILON[self._twin.dtype]):
             return
-        again = self._judge.noise_in(self._twin.catch_up(self._twin.another(self._twin.first_weights)))
+        again = self._judge.noise_in(self._twin.catch_up(self._twin.another()))
         scatter = statistics.median([each.error.largest for key, each in again.items() if key.kind == GRADIENT] or [0])
         problems = []
         if scatter > tolerance / 100:

@@ -2,11 +2,9 @@
 
 import contextlib
 import functools
-import json
 import sys
 from dataclasses import replace
 from pathlib import Path
-from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parents[3] / "testlists" / "hybrid"))
 
@@ -15,24 +13,12 @@ import transformer as model
 from paddle import nn
 from paddle.distributed.fleet import meta_parallel
 from transformer import SEQUENCE, prompted_transformer, transformer
+from verdicts import RANK, SIZE, scenario, with_change, write_verdicts
 
 from gen_tests import checks
 
-RANK, SIZE = paddle.distributed.get_rank(), paddle.distributed.get_world_size()
 FLEET = "paddle.distributed.fleet"
 OPTIMIZERS = f"{FLEET}.meta_optimizers.dygraph_optimizer"
-verdicts = {}
-
-
-@contextlib.contextmanager
-def scenario(name, *fault):
-    """`fault` is something to replace for the while, and its replacement."""
-    verdicts[name] = "passed"
-    with mock.patch(*fault) if fault else contextlib.nullcontext():
-        try:
-            yield
-        except (AssertionError, ValueError, TypeError) as error:
-            verdicts[name] = f"{type(error).__name__}: {error}"
 
 
 def unchanged(value, *args, **kwargs):
@@ -44,14 +30,7 @@ def nothing(*args, **kwargs):
 
 
 def altered(change, pair=None):
-    """A pair whose parallel model has had `change` applied."""
-    pair = pair or transformer()
-
-    def parallel():
-        change(network := pair.parallel())
-        return network
-
-    return replace(pair, parallel=parallel)
+    return with_change(pair or transformer(), change)
 
 
 def scale_gradient(network, factor):
@@ -134,6 +113,10 @@ def sound_models():
             strategy.hybrid_configs = {"mp_configs": options}
 
         checks.check_training(replace(transformer(), configure=configure), mp=2)
+    with scenario("six blocks in float16"):
+        checks.check_amp(transformer(blocks=6), level="O2", mp=2)
+    with scenario("a pipeline's checkpoint"):
+        checks.check_checkpoint(transformer(), pp=2)
     for degree in ("dp", "sharding", "pp"):
         with scenario(f"amp with {degree}"):
             checks.check_amp(replace(transformer(), steps=1), level="O2", **{degree: 2})
@@ -235,4 +218,4 @@ def four_rank_faults():
 ON_TWO = (refusals, sound_models, training_faults, clip_faults, amp_faults, random_faults, broadcast_faults)
 for scenarios in ON_TWO if SIZE == 2 else [four_rank_faults]:
     scenarios()
-Path(sys.argv[1], f"{RANK}.json").write_text(json.dumps(verdicts))
+write_verdicts()

@@ -8,14 +8,12 @@ from gen_tests.checks.judge import BUFFER, GRADIENT, LOSS, UPDATE, WEIGHT, Quant
 from gen_tests.checks.numbers.errors import largest
 from gen_tests.checks.numbers.looks import Look, Piece, look_of, plain_factor
 
-_BOTH_PASSES = ["the whole forward and backward"]
-
 
 def wrong_loss(evidence: Evidence) -> Culprit:
     loss, look = Quantity(LOSS), _look(evidence, Quantity(LOSS))
     details = [f"the mean of the replicas' losses {look.text}" if evidence.degrees.replicas > 1 else f"it {look.text}"]
-    headline, right = "the loss is the first wrong place", ["the forward of every layer"]
-    return Culprit("forward", headline, evidence.ranks_with(loss), details + look.remarks, right, loss)
+    headline = "the loss is the first wrong place"
+    return Culprit("forward", headline, evidence.ranks_with(loss), details + look.remarks, [], loss)
 
 
 def culprit_in_results(evidence: Evidence) -> Culprit:
@@ -42,8 +40,8 @@ def _wrong_gradient(evidence: Evidence, names: set[str]) -> Culprit:
         phase = "clipping" if is_clipped else "backward"
         cause = "the clipping and its norm" if is_clipped else "how they are averaged or unscaled"
         details.append(f"so are {len(names) - 1} other gradients, by the same factor: look at {cause}")
-    headline, right = f"{quantity.name} is the first wrong parameter", ["the whole forward, and every layer's backward"]
-    return Culprit(phase, headline, evidence.ranks_with(quantity), details, right, quantity)
+    headline = f"{quantity.name} is the first wrong parameter"
+    return Culprit(phase, headline, evidence.ranks_with(quantity), details, ["the loss"], quantity)
 
 
 def _with_one_factor(evidence: Evidence) -> set[str]:
@@ -71,7 +69,13 @@ def _one_sided(evidence: Evidence, names: set[str]) -> Culprit:
         details = ["the twin updated it, but the parallel model did not: it got no gradient, or the optimizer lacks it"]
     else:
         details = ["the parallel model updated it, but the twin did not"]
-    return Culprit("update", f"{name} is the first wrong parameter", ranks, details, _BOTH_PASSES)
+    return Culprit(
+        "update",
+        f"{name} is the first wrong parameter",
+        ranks,
+        details,
+        ["the loss and every gradient that was applied"],
+    )
 
 
 def _wrong_state(evidence: Evidence, quantity: Quantity) -> Culprit:
@@ -84,7 +88,7 @@ def _wrong_state(evidence: Evidence, quantity: Quantity) -> Culprit:
             if is_buffer
             else "it had the twin's values until the model was wrapped; is it split, and not marked as such?"
         )
-    right = [*_BOTH_PASSES, "every gradient"] if evidence.step else []
+    right = ["the loss and every gradient"] if evidence.step else []
     return Culprit(
         "buffers" if is_buffer else "update", headline, evidence.ranks_with(quantity), details, right, quantity
     )

@@ -1,6 +1,7 @@
 """The message of a failed step: its first wrong place, and a count of what follows. All ranks run this in step."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from gen_tests.base.errors import as_our_fault
@@ -10,7 +11,7 @@ from gen_tests.checks.failure.in_layers import culprit_at, passed_over
 from gen_tests.checks.failure.in_results import culprit_in_results, wrong_loss
 from gen_tests.checks.judge import BUFFER, GRADIENT, LOSS, UPDATE, WEIGHT, Quantity
 from gen_tests.checks.layers.lining_up import Fit
-from gen_tests.checks.layers.points import FORWARD, Point
+from gen_tests.checks.layers.points import BACKWARD, FORWARD, Point
 from gen_tests.checks.layers.search import first_wrong, harmless
 from gen_tests.checks.layers.survey import Survey, Surveyed
 
@@ -25,7 +26,7 @@ def explain(evidence: Evidence) -> str:
     culprit = framework.gather(_unless_we_fail(lambda: _in_layers(evidence, survey), faults))[0]
     if culprit is None:
         culprit = wrong_loss(evidence) if evidence.wrong_names(LOSS) else culprit_in_results(evidence)
-        culprit.details.extend(_passed_over_at_the_end(survey, culprit))
+        culprit = _with_what_layers_tell(culprit, survey)
     when = f"step {evidence.step}, {culprit.phase}" if evidence.step else "before step 1"
     headline = f"{when}: {culprit.headline}, on {on_ranks(culprit.ranks)}"
     lines = [*culprit.details, *filter(None, [evidence.remark])]
@@ -75,11 +76,18 @@ def _in_layers(evidence: Evidence, survey: Sequence[Surveyed]) -> Culprit | None
     return None if index is None else culprit_at(survey, index, evidence.degrees)
 
 
-def _passed_over_at_the_end(survey: Sequence[Surveyed], culprit: Culprit) -> list[str]:
+def _with_what_layers_tell(culprit: Culprit, survey: Sequence[Surveyed]) -> Culprit:
+    """No layer is the culprit, which says the less, the fewer could be compared."""
     if not isinstance(culprit.place, Quantity) or culprit.place.kind not in (LOSS, GRADIENT):
-        return []
-    of_phase = [each for each in survey if (each.site.point.phase == FORWARD) == (culprit.place.kind == LOSS)]
-    return passed_over(of_phase, len(of_phase), of_phase[-1].site.point.phase) if of_phase else []
+        return culprit
+    phase = FORWARD if culprit.place.kind == LOSS else BACKWARD
+    of_phase = [each for each in survey if each.site.point.phase == phase]
+    layers = {site.point.visit.layer for site, lined, _ in of_phase if lined.fit is Fit.RIGHT} - {""}
+    if not layers:
+        return replace(culprit, details=[*culprit.details, f"no layer's {phase} could be compared with the twin's"])
+    compared = f"the {phase} of {'the one layer' if len(layers) == 1 else f'all {len(layers)} layers'} compared"
+    details = culprit.details + passed_over(of_phase, len(of_phase), phase)
+    return replace(culprit, details=details, right_so_far=[*culprit.right_so_far, compared])
 
 
 def _counts(evidence: Evidence, survey: Sequence[Surveyed], culprit: Culprit) -> Iterator[str]:

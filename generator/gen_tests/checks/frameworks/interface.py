@@ -152,8 +152,8 @@ class Framework(ABC):
     def assign(self, tensor: Tensor, part: Array) -> None: ...
 
     @abstractmethod
-    def copy(self, tensor: Tensor) -> Tensor:
-        """Of this rank's part, on its device and outside the graph."""
+    def copy(self, tensor: Tensor) -> Tensor | None:
+        """Of this rank's part, on its device and outside the graph. None if the tensor has no memory."""
 
     @abstractmethod
     def version(self, tensor: Tensor) -> int:

@@ -23,7 +23,7 @@ from gen_tests.checks.layers.trace import Trace
 from gen_tests.checks.models.trained import Trained
 from gen_tests.checks.models.twin import Twin
 from gen_tests.checks.numbers.errors import Array, Error, finite_scale, without_shared_infinities
-from gen_tests.checks.numbers.noise import Noise, perturbed, sample_of
+from gen_tests.checks.numbers.noise import Noise, sample_of
 
 _DRAWS = 6
 
@@ -45,7 +45,7 @@ class Survey:
 
     def __init__(self, twin: Twin, tolerance: float | None) -> None:
         self._twin, self._tolerance = twin, tolerance
-        self._trace = self._traced(twin.first_weights)
+        self._trace = self._traced(twin.another())
         self._calls = calls_by_layer(self._trace)
 
     def of_this_rank(self, model: Trained, trace: Trace, micro_batches: int, replicas: int) -> OnOneRank:
@@ -88,7 +88,7 @@ class Survey:
     def _noise(self, twins: Mapping[Point, Array]) -> Noise:
         noise = Noise(self._twin.dtype)
         for draw in range(_DRAWS if self._tolerance is None else 0):
-            table = self._table(self._traced(perturbed(self._twin.first_weights, self._twin.dtype, draw)))
+            table = self._table(self._traced(self._twin.another(draw)))
             for point, array in table.items():
                 if point in twins and array.shape == twins[point].shape:
                     noise.add(
@@ -100,8 +100,7 @@ class Survey:
         table = table_of(self._twin.model.framework, trace, {name: name for name in self._calls}, self._calls)
         return {point: array for (point, _), array in table.items()}
 
-    def _traced(self, weights: Mapping[str, Array]) -> Trace:
-        model = self._twin.another(weights)
+    def _traced(self, model: Trained) -> Trace:
         self._twin.catch_up(model, but_for=1)
         with Trace(model, tells_tensors_apart=True) as trace:
             self._twin.catch_up(model)

@@ -104,6 +104,8 @@ class Trace(contextlib.AbstractContextManager["Trace"]):
             self._kept.append(tensor)
             identity = id(tensor), self._framework.version(tensor)
         sighting = Sighting(call, side, slot, identity, self._framework.copy(tensor))
+        if sighting.value is None:
+            return
         self.sightings.append(sighting)
 
         def listen(gradient: Tensor) -> None:

@@ -2,14 +2,19 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gen_tests.checks.frameworks.interface import Framework, Recipe, first_names
 from gen_tests.checks.model_pair import ModelPair
 from gen_tests.checks.models.batches import SEED, draw_batch
 from gen_tests.checks.models.trained import Snapshot, Trained
-from gen_tests.checks.numbers.errors import EPSILON, Array
+from gen_tests.checks.numbers.errors import EPSILON
+from gen_tests.checks.numbers.noise import perturbed
+
+# Fleet and PyTorch add this to the norm by which they divide. Plain Paddle does not, and both ways are right.
+_CLIPPING_GUARD = 1e-6
 
 
 class _Step(NamedTuple):
@@ -34,7 +39,7 @@ class Twin:
         dtypes = {recipe.precision.dtype, *map(framework.dtype_name, parameters.values())}
         self.dtype = max(dtypes & EPSILON.keys(), key=EPSILON.__getitem__)
         """The coarsest in which it computes."""
-        self.model = self._trained(network)
+        self.model = self._trained(network, recipe)
 
     def step(self, overflows: bool = False) -> Snapshot:
         """It draws the random numbers that the parallel model is about to draw."""
@@ -42,8 +47,13 @@ class Twin:
         self._steps.append(_Step(self._framework.random_state(), overflowing))
         return self.catch_up(self.model)
 
-    def another(self, weights: Mapping[str, Array]) -> Trained:
-        """A new model that starts from these weights."""
+    def another(self, draw: int | None = None) -> Trained:
+        """A new model before its first step. With the number of a draw of noise, it is perturbed."""
+        weights, recipe = self.first_weights, self._recipe
+        if draw is not None:
+            weights = perturbed(weights, self.dtype, draw)
+            if recipe.clip_norm and (norm := self.model.trainer.unclipped_norm) > recipe.clip_norm:
+                recipe = replace(recipe, clip_norm=recipe.clip_norm * (norm / (norm + _CLIPPING_GUARD)) ** (-1) ** draw)
         with self._random_state_kept():
             network = self._build()
         in_use = set(map(id, self._framework.parameters(self.model.network).values()))
@@ -53,7 +63,7 @@ class Twin:
         for name, array in {**weights, **self.first_buffers}.items():
             if name in tensors and tuple(tensors[name].shape) == array.shape:
                 self._framework.assign(tensors[name], array)
-        return self._trained(network)
+        return self._trained(network, recipe)
 
     def catch_up(self, model: Trained, but_for: int = 0) -> Snapshot:
         """Have a model take the twin's steps that it has not taken yet, but for the last few."""
@@ -67,9 +77,9 @@ class Twin:
         self._framework.seed_twin(SEED)
         return self._pair.twin()
 
-    def _trained(self, network: Any) -> Trained:
+    def _trained(self, network: Any, recipe: Recipe) -> Trained:
         names = {name: name for name in self.first_name.values()}
-        return Trained(self._framework, network, self._framework.twin_trainer(network, self._recipe), names)
+        return Trained(self._framework, network, self._framework.twin_trainer(network, recipe), names)
 
     @contextlib.contextmanager
     def _random_state_kept(self) -> Iterator[None]:

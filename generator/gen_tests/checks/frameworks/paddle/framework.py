@@ -79,7 +79,7 @@ class Paddle(Framework):
         tensor.set_value(paddle.to_tensor(part, tensor.dtype))
 
     def copy(self, tensor: Tensor) -> Tensor:
-        return tensor.detach().clone()
+        return tensor.detach().clone() if tensor._is_initialized() else None
 
     def version(self, tensor: Tensor) -> int:
         return int(tensor.inplace_version)

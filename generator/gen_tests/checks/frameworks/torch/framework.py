@@ -172,6 +172,6 @@ def _require_mp_ranks_side_by_side(network: Any, degrees: Degrees) -> None:
             ranks = dist.get_process_group_ranks(mesh.get_group(name))
             if len({rank // degrees.mp for rank in ranks}) > 1:
                 raise ValueError(
-                    f"the mesh's {name!r} joins the ranks {ranks}, which mp={degrees.mp} does not; "
+                    f"the mesh's {name!r} joins other ranks than mp={degrees.mp} does; "
                     f"pass mp={len(ranks)}, and order the mesh as (pp, dp, sharding, mp)"
                 )

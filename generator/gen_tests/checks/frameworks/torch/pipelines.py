@@ -5,6 +5,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch.distributed.pipelining import PipelineStage, ScheduleGPipe
+from torch.nn.parallel import DistributedDataParallel
 
 from gen_tests.checks.degrees import Degrees
 from gen_tests.checks.frameworks.interface import Recipe
@@ -13,6 +14,9 @@ from gen_tests.checks.frameworks.torch.tensors import own_device
 
 
 def schedule_for(network: Any, recipe: Recipe, degrees: Degrees) -> Any:
+    if isinstance(network, DistributedDataParallel):
+        # A stage's trial run would leave DDP waiting for gradients. The stage itself asks for them when they are due.
+        network.require_backward_grad_sync = False
     if isinstance(network, torch.nn.Module):
         width = dist.get_world_size() // degrees.pp
         pipelines = [list(range(first, dist.get_world_size(), width)) for first in range(width)]
