@@ -54,6 +54,7 @@ class InTorch:
     def scale_gradient_of_output(self, model):
         def scale(layer, inputs, output):
             output.register_hook(lambda gradient: gradient * SMALL_FAULT)
+            return output.clone()  # So that the fault is inside this layer, and not on the next one's input.
 
         model.block_2.up.register_forward_hook(scale)
 

@@ -9,7 +9,7 @@ from scenario_runs import PASSED, results_of, wrong
 pytest.importorskip("paddle")
 
 PART_OF_A_SUM, NOT_AVERAGED = "is one rank's part of a sum", "is each replica's own"
-NO_BACKWARD_SUM = wrong("backward", "3.logits", f"the gradient of its input {PART_OF_A_SUM}")
+NO_BACKWARD_SUM = wrong("backward", "3.logits", f"its input, which is the output of 3.norm, {PART_OF_A_SUM}")
 SOUND = ["nothing started", "AdamW", "tied weights", "tied weights, clipped", "overlapped communication"]
 SOUND += ["six blocks in float16", "a pipeline's checkpoint"]
 VERDICTS = {

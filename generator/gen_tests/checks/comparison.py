@@ -73,6 +73,7 @@ class Comparison:
     def start_parallel(self) -> None:
         self.build_parallel(batches.SEED, from_twin=True)
         self._judge = Judge(self.twin.dtype, self.parallel.storage_epsilons(), self.pair.tolerance)
+        self.twin.draws_cast_weights = self.model.trainer.casts_weights
         self._tolerances = Tolerances(self.framework, self.twin, self._judge)
         self.compare()
 

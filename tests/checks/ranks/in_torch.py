@@ -29,6 +29,7 @@ def with_scaled_gradient(pair, factor, layer="block_1.up"):
     def scale(_, inputs, output):
         if output.requires_grad:
             output.register_hook(lambda gradient: gradient * factor)
+        return output.clone()
 
     def change(network):
         for name, module in network.named_modules():

@@ -62,7 +62,14 @@ def _blame(survey: Sequence[Surveyed], index: int) -> tuple[str, str]:
     readers = _readers(survey, site) if point.side == INPUT else []
     if len(readers) > 1:
         return f"{listed(readers, 'or')} is the first wrong layer", "the gradient of the input that they share"
-    return f"{name} is the first wrong layer", f"the gradient of its {point.side}{which}"
+    return f"{name} is the first wrong layer", f"the gradient of its {point.side}{which}{_maker(survey, site)}"
+
+
+def _maker(survey: Sequence[Surveyed], culprit: Site) -> str:
+    """A hook on the tensor, which its maker may have put there, would look like the reader's fault."""
+    points = [site.point for site, _, _ in survey if site.tensor == culprit.tensor and site.point.phase == FORWARD]
+    is_made = culprit.point.side == INPUT and points and points[0].side == OUTPUT
+    return f", which is the output of {_name(points[0].visit)}," if is_made else ""
 
 
 def _readers(survey: Sequence[Surveyed], culprit: Site) -> list[str]:

@@ -42,6 +42,8 @@ class Recipe:
     clip_norm: float | None = None
     clip: Callable[[list[Tensor], float], object] | None = None
     micro_batches: int = 1
+    casts_weights: bool = False
+    """Whether all weights compute in half precision, and not only those that AMP would cast."""
 
 
 class Shard(NamedTuple):
@@ -60,6 +62,8 @@ class Trainer(ABC):
     optimizer: Any
     unclipped_norm = 0.0
     """The twin's global norm in the last step, if it was asked to clip."""
+    casts_weights = False
+    """Whether the parallel model computes with half-precision weights of its own accord, as FSDP can."""
     takes_clipping = True
     """False if the optimizer has ignored the clipping that it was given."""
 

@@ -26,6 +26,8 @@ class Twin:
     def __init__(self, framework: Framework, pair: ModelPair, recipe: Recipe) -> None:
         self._framework, self._pair, self._recipe = framework, pair, recipe
         self._steps: list[_Step] = []
+        self.draws_cast_weights = False
+        """So that they have the noise of a parallel model that rounds more than the twin does."""
         network = self._build()
         if not framework.is_network(network):
             raise TypeError(f"twin() returned a {type(network).__name__}, which is no {framework.title} model")
@@ -52,6 +54,7 @@ class Twin:
         weights, recipe = self.first_weights, self._recipe
         if draw is not None:
             weights = perturbed(weights, self.dtype, draw)
+            recipe = replace(recipe, casts_weights=self.draws_cast_weights)
             if recipe.clip_norm and (norm := self.model.trainer.unclipped_norm) > recipe.clip_norm:
                 recipe = replace(recipe, clip_norm=recipe.clip_norm * (norm / (norm + _CLIPPING_GUARD)) ** (-1) ** draw)
         with self._random_state_kept():

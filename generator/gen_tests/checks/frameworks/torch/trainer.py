@@ -9,6 +9,7 @@ from unittest import mock
 
 import torch
 import torch.distributed as dist
+from torch.utils._pytree import tree_map_only
 
 from gen_tests.checks.frameworks.interface import Recipe, Trainer, as_arguments, call, first_names, require_mean
 from gen_tests.checks.frameworks.torch import networks
@@ -45,7 +46,16 @@ class TwinTrainer(Trainer):
 
     def forward(self, inputs: Any, labels: Any) -> Any:
         with self._autocast():
-            return self.recipe.loss(call(self.model, inputs), labels)
+            model = self._with_half_weights if self.recipe.casts_weights else self.model
+            return self.recipe.loss(call(model, inputs), labels)
+
+    def _with_half_weights(self, *args: Any, **kwargs: Any) -> Any:
+        dtype = getattr(torch, self.recipe.precision.dtype)
+        weights = dict(self.model.named_parameters())
+        weights, args, kwargs = tree_map_only(
+            torch.Tensor, lambda each: each.to(dtype) if each.is_floating_point() else each, (weights, args, kwargs)
+        )
+        return torch.func.functional_call(self.model, weights, args, kwargs)
 
     def _forward_and_backward(self, inputs: Any, labels: Any) -> float | None:
         loss = self.forward(inputs, labels)
@@ -100,6 +110,7 @@ class ParallelTrainer(TwinTrainer):
     def __init__(self, network: Any, recipe: Recipe, holders: Mapping[str, int]) -> None:
         super().__init__(network, recipe)
         self._holders = holders
+        self.casts_weights = bool(recipe.precision.level) and networks.has_half_weights(network)
 
     def _summed(self, tensor: torch.Tensor) -> torch.Tensor:
         dist.all_reduce(tensor)
