@@ -4,6 +4,7 @@ import re
 from unittest import mock
 
 import pytest
+
 from scenario_runs import PASSED, results_of, wrong
 
 pytest.importorskip("paddle")
@@ -11,7 +12,7 @@ pytest.importorskip("paddle")
 PART_OF_A_SUM, NOT_AVERAGED = "is one rank's part of a sum", "is each replica's own"
 NO_BACKWARD_SUM = wrong("backward", "3.logits", f"its input, which is the output of 3.norm, {PART_OF_A_SUM}")
 SOUND = ["nothing started", "AdamW", "tied weights", "tied weights, clipped", "overlapped communication"]
-SOUND += ["six blocks in float16", "a pipeline's checkpoint"]
+SOUND += ["sharding in slices", "a multi-tensor optimizer", "six blocks in float16", "a pipeline's checkpoint"]
 VERDICTS = {
     **dict.fromkeys([*SOUND, "amp with dp", "amp with sharding", "amp with pp"], PASSED),
     "degrees: product": "dp=2 x mp=2 needs 4 ranks, but this test has 2",

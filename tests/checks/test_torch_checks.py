@@ -18,6 +18,7 @@ SOUND += [
     "a distributed checkpoint",
     "frozen statistics, and shards that are uneven or empty",
 ]
+SOUND += ["a schedule that ends on the first rank", "an expert, and the model's own loss"]
 VERDICTS = {
     **dict.fromkeys(MIXES + SOUND, PASSED),
     **{f"{mix}: 3% in bfloat16": wrong("backward", "block_1.up", "1.03 times") for mix in MIXES},
@@ -26,6 +27,8 @@ VERDICTS = {
     "a factor under FSDP": wrong("backward", "block_1.up", "2.00 times.*\n  that factor is the degree sharding=2"),
     "a reader of a shared input": wrong("backward", "block_1.query, block_1.key or block_1.value"),
     "statistics of one replica": wrong("forward", "2"),
+    "a fault in that expert": wrong("backward", "expert", "1.10 times"),
+    "a loss that is no tensor": "TypeError: the loss is a float; return a tensor",
     "no wrapper": wrong("backward", "head.bias", "each replica's own"),
     "an overflow is swallowed": "rank 1 overflowed, but the step was not skipped",
     "nothing split": "ValueError: .*no parameter is split",

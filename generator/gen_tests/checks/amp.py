@@ -26,7 +26,7 @@ def check_amp(
     comparison.start(precision=precision)
     train_in_range(comparison, precision)
     require_reduced_precision(comparison, dtype)
-    comparison.framework.require_none(overflow_on_last_rank(comparison, precision), comparison.step)
+    comparison.framework.require_none(overflow_on_one_rank(comparison, precision), comparison.step)
     for _ in range(max(1, pair.steps - 1)):  # At least one, to show that training recovers.
         train_in_range(comparison, precision)
 
@@ -54,11 +54,11 @@ def require_reduced_precision(comparison: Comparison, dtype: str) -> None:
         )
 
 
-def overflow_on_last_rank(comparison: Comparison, precision: Precision) -> list[str]:
+def overflow_on_one_rank(comparison: Comparison, precision: Precision) -> list[str]:
     """Take a step in which a gradient is infinite, on one rank, and return what that step changed."""
-    model, last_rank = comparison.model, comparison.framework.world_size() - 1
+    model, last_rank = comparison.model, comparison.last_rank_with_loss
     weights, scale = model.snapshot.weights, model.trainer.loss_scale()
-    comparison.train_with_overflow(comparison.framework.rank() == last_rank)
+    comparison.train_with_overflow()
     expected, actual = scale / 2 if precision.has_dynamic_scale else scale, model.trainer.loss_scale()
     problems = [
         f"rank {last_rank} overflowed, but the step was not skipped: weight {name} changed"

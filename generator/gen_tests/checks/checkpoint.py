@@ -34,8 +34,14 @@ def check_checkpoint(
     with _shared_folder(framework) as folder:
         with framework.as_in_a_new_process():
             comparison.start_parallel()
+            comparison.judge.compares_updates = True  # Beside the weights, a lost momentum is too small to see.
             for _ in range(pair.steps):
                 comparison.train_and_compare()
+            if not any(framework.gather(comparison.judge.sees_updates())):
+                raise AssertionError(
+                    f"step {comparison.step} moved no weight by more than its rounding, so a checkpoint would have "
+                    "nothing to lose; raise the learning rate, and note that no scheduler is stepped"
+                )
             saved = comparison.model.snapshot
             (save or framework.save)(comparison.model.trainer.model, comparison.model.trainer.optimizer, folder)
         with framework.as_in_a_new_process():

@@ -1,6 +1,7 @@
 """The parallel model and its twin, started from the same weights and compared after every step."""
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -72,9 +73,10 @@ class Comparison:
 
     def start_parallel(self) -> None:
         self.build_parallel(batches.SEED, from_twin=True)
-        self._judge = Judge(self.twin.dtype, self.parallel.storage_epsilons(), self.pair.tolerance)
+        epsilons, integers = self.parallel.storage_epsilons(), self.parallel.integer_buffers
+        self.judge = Judge(self.twin.dtype, epsilons, integers, self.pair.tolerance)
         self.twin.draws_cast_weights = self.model.trainer.casts_weights
-        self._tolerances = Tolerances(self.framework, self.twin, self._judge)
+        self._tolerances = Tolerances(self.framework, self.twin, self.judge)
         self.compare()
 
     def build_parallel(self, seed: int, from_twin: bool) -> None:
@@ -98,11 +100,14 @@ class Comparison:
         with Trace(self.model) as self.trace:
             self.model.step((change_inputs(inputs) if change_inputs else inputs, labels))
 
-    def train_with_overflow(self, overflows_here: bool) -> None:
+    def train_with_overflow(self) -> None:
+        """Take one step in which a gradient is infinite, in the twin and on `last_rank_with_loss`."""
         self.step += 1
         trained = [name for name, share in self.parallel.shares.items() if share.source in self._twins.gradients]
         self.twin.step(overflows=True)
-        self.model.step(self.own_batch(self.step), trained if overflows_here else None)
+        self.model.step(
+            self.own_batch(self.step), trained if self.framework.rank() == self.last_rank_with_loss else None
+        )
 
     def train_and_compare(self) -> None:
         self.train()
@@ -116,12 +121,13 @@ class Comparison:
         own = _AfterStep(self.position, problems, ours.loss, list(ours.gradients), self._replicas(buffers))
         everyone: list[_AfterStep] = self.framework.gather(own)
         raise_problems([each.problems for each in everyone], self.step, AssertionError)
+        self.last_rank_with_loss = max(rank for rank, each in enumerate(everyone) if each.loss is not None or not rank)
 
         peers = [each for each in everyone if each.position._replace(replica=0) == self.position._replace(replica=0)]
         losses = [each.loss for each in peers if each.loss is not None]
         loss = sum(losses) / len(losses) if losses else None
-        self._judge.expect(self._twins, self.twin.model.trainer.has_plain_updates())
-        observed = self._judge.observe(dataclasses.replace(ours, loss=loss, buffers=buffers), self.parallel.shares)
+        self.judge.expect(self._twins, self.twin.model.trainer.has_plain_updates())
+        observed = self.judge.observe(dataclasses.replace(ours, loss=loss, buffers=buffers), self.parallel.shares)
         one_sided = self._one_sided({name for each in peers for name in each.updated})
         findings = self._tolerances.findings(self.framework.gather((observed, one_sided)), self.step)
         drifted = drifts(each.replicas for each in everyone)
@@ -144,17 +150,20 @@ class Comparison:
         return found
 
     def _buffers_to_compare(self) -> dict[str, Array]:
-        ours, buffers, by_micro_batch = self.model.snapshot, {}, []
+        ours, buffers, left_out = self.model.snapshot, {}, defaultdict(list)
         for name, buffer in ours.buffers.items():
-            is_constant = self.parallel.shares[name].source in self._twins.unchanged_buffers
+            source, part_of, _ = self.parallel.shares[name]
+            is_constant, twins = source in self._twins.unchanged_buffers, self._twins.buffers.get(source)
             if is_constant and name in ours.unchanged_buffers and name in self.parallel.integer_buffers:
                 continue  # Such as a rank's own offset into the vocabulary.
-            if is_constant or self._recipe.micro_batches == 1:
-                buffers[name] = buffer
+            if not is_constant and self._recipe.micro_batches > 1:
+                left_out["each micro-batch changes them"].append(name)
+            elif twins is None or part_of(twins).shape != buffer.shape:
+                left_out["they have grown to another shape than the twin's"].append(name)
             else:
-                by_micro_batch.append(name)
-        if by_micro_batch:
-            recorder.note(f"buffers not compared, since each micro-batch changes them: {some(by_micro_batch, 3)}")
+                buffers[name] = buffer
+        for reason, names in left_out.items():
+            recorder.note(f"buffers not compared, since {reason}: {some(names, 3)}")
         return buffers
 
     def _replicas(self, buffers: dict[str, Array]) -> list[Replica]:
@@ -172,7 +181,7 @@ class Comparison:
             twin=self.twin,
             model=self.model,
             shares=self.parallel.shares,
-            judge=self._judge,
+            judge=self.judge,
             trace=self.trace if self.step else None,
             findings=findings,
             drifts=drifted,

@@ -1,7 +1,7 @@
 """The loss, gradients, updates and buffers against the twin's. These decide a check; the layers only locate."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,7 @@ class Observed(NamedTuple):
     whole: Quantity
     scale: float
     fraction: float
+    is_rounded: bool
 
 
 class Measured(NamedTuple):
@@ -48,9 +49,17 @@ class Measured(NamedTuple):
 
 
 class Judge:
-    def __init__(self, dtype: str, storage_epsilons: Mapping[str, float], tolerance: float | None) -> None:
+    def __init__(
+        self,
+        dtype: str,
+        storage_epsilons: Mapping[str, float],
+        integer_buffers: Collection[str],
+        tolerance: float | None,
+    ) -> None:
         """A user's `tolerance` replaces noise, slopes and updates with one limit on the largest error."""
         self.tolerance, self._dtype, self._storage_epsilons = tolerance, dtype, storage_epsilons
+        self.compares_updates = tolerance is None
+        self._integer_buffers = integer_buffers
         self._noise = Noise(dtype)
         self._unsteady: dict[str, Any] = {}
         self._twins: dict[Quantity, Array] = {}
@@ -77,14 +86,14 @@ class Judge:
             if whole not in self._twins:
                 continue
             part, scale, slack = share.of(self._twins[whole]), self._scales[whole], self._slack(quantity, ours, tops)
-            if quantity.kind == BUFFER and own.shape != part.shape:  # It has grown, as a cache does.
-                continue
             own, part = self._comparable(whole, own, part, share)
             if self.tolerance is not None and quantity.kind != BUFFER:
                 scale = max(scale_of(part), tops[quantity.kind] / 100)
             compared = self.compared[quantity] = Compared(own, part, scale, slack)
             fraction = errors.fraction_of(part, self._twins[whole])
-            observed[quantity] = Observed(errors.measure(*compared), whole, scale, fraction)
+            observed[quantity] = Observed(
+                errors.measure(*compared), whole, scale, fraction, quantity.name not in self._integer_buffers
+            )
         return observed
 
     def noise_in(self, perturbed: Snapshot) -> dict[Quantity, Sample]:
@@ -99,23 +108,27 @@ class Judge:
             self._noise.add(quantity, sample)
 
     def measured(self, observed: Mapping[Quantity, Observed]) -> dict[Quantity, Measured]:
-        if self.tolerance is not None:
-            return {
-                quantity: Measured(each.error, Error(self.tolerance, math.inf)) for quantity, each in observed.items()
-            }
-        return {
-            quantity: Measured(each.error, self._noise.tolerance(each.whole, each.scale, each.fraction))
-            for quantity, each in observed.items()
-        }
+        return {quantity: Measured(each.error, self._tolerance_for(each)) for quantity, each in observed.items()}
+
+    def sees_updates(self) -> bool:
+        """Whether the last step has moved some weight of this rank by well more than its rounding."""
+        updates = (each for quantity, each in self.compared.items() if quantity.kind == UPDATE)
+        return any((np.abs(each.twins) > 4 * each.slack).any() for each in updates)
+
+    def _tolerance_for(self, observed: Observed) -> Error:
+        if self.tolerance is None:
+            return self._noise.tolerance(observed.whole, observed.scale, observed.fraction, observed.is_rounded)
+        # Adam magnifies a gradient's error, in the elements that are compared, by up to 1 / sqrt(tolerance).
+        return Error(2 * math.sqrt(self.tolerance) if observed.whole.kind == UPDATE else self.tolerance, math.inf)
 
     def _quantities(self, snapshot: Snapshot) -> Iterator[tuple[Quantity, Array]]:
         if snapshot.loss is not None:
             yield Quantity(LOSS), np.array(snapshot.loss)
         yield from ((Quantity(GRADIENT, name), each) for name, each in snapshot.gradients.items())
-        if self.tolerance is None and (before := snapshot.weights_before):
-            # A weight's change is far smaller than the weight, so it shows a fault far sooner.
+        before = snapshot.weights_before if self.compares_updates else None
+        if before:  # A weight's change is far smaller than the weight, so it shows a fault far sooner.
             yield from ((Quantity(UPDATE, name), each - before[name]) for name, each in snapshot.weights.items())
-        else:
+        if not before or self.tolerance is not None:
             yield from ((Quantity(WEIGHT, name), each) for name, each in snapshot.weights.items())
         yield from ((Quantity(BUFFER, name), each) for name, each in snapshot.buffers.items())
 
@@ -130,7 +143,7 @@ class Judge:
         return ours, twins
 
     def _slack(self, quantity: Quantity, ours: Snapshot, tops: Mapping[str, float]) -> Array | float:
-        if self.tolerance is not None or quantity.kind in (LOSS, BUFFER):
+        if quantity.kind in (LOSS, BUFFER) or (self.tolerance is not None and quantity.kind != UPDATE):
             return 0
         # Some gradients are zero but for rounding (an attention key's bias), and have no scale of their own.
         beside_the_largest = EPSILON["float32"] * tops[quantity.kind]

@@ -9,10 +9,10 @@ from gen_tests.checks.frameworks.interface import Framework
 from gen_tests.checks.judge import GRADIENT, Judge, Observed, Quantity
 from gen_tests.checks.models.trained import Trained
 from gen_tests.checks.models.twin import Twin
-from gen_tests.checks.numbers.errors import EPSILON
 from gen_tests.protocol import recorder
 
 _DRAWS = 16
+_WIDE_TOLERANCE = {"float32": 0.001, "float16": 0.04, "bfloat16": 0.15}
 _USELESS_TOLERANCE = 0.5
 
 
@@ -58,7 +58,7 @@ class Tolerances:
             if key.kind == GRADIENT
         ]
         tolerance = statistics.median(tolerances or [0])
-        if tolerance < max(1e-3, 40 * EPSILON[self._twin.dtype]):
+        if tolerance < _WIDE_TOLERANCE[self._twin.dtype]:
             return
         again = self._judge.noise_in(self._twin.catch_up(self._twin.another()))
         scatter = statistics.median([each.error.largest for key, each in again.items() if key.kind == GRADIENT] or [0])
@@ -71,7 +71,7 @@ class Tolerances:
         elif tolerance > _USELESS_TOLERANCE:
             problems.append(
                 f"the twin is too noisy to compare with: rounding alone calls for a tolerance of {tolerance:.2g}; "
-                "lower the learning rate or the steps, or pass a tolerance"
+                "try a larger batch, a lower learning rate or fewer steps, or pass a tolerance"
             )
         self._framework.require_none(problems, step)
         recorder.note(f"a noisy twin widened a check's tolerance to {tolerance:.1g}")

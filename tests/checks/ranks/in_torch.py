@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[3] / "testlists" / "torch"))
@@ -54,20 +54,24 @@ def pipelines():
     def stage():
         return pipelining.PipelineStage(transformer(pp=2).parallel(), RANK, 2, torch.device("cpu"))
 
-    def interleaved():
+    def two_stages_each(schedule, indices):
         layers = list(example.Transformer(2).named_children())
         parts = [layers[:1], layers[1:2], layers[2:3], layers[3:]]
-        modules = {index: nn.Sequential() for index in (RANK, RANK + 2)}
+        modules = {index: nn.Sequential() for index in indices}
         for index, module in modules.items():
             for name, layer in parts[index]:
                 module.add_module(name, layer)
         stages = [pipelining.PipelineStage(module, index, 4, torch.device("cpu")) for index, module in modules.items()]
-        return pipelining.ScheduleInterleaved1F1B(stages, 2, loss_fn=example.loss)
+        return schedule(stages, 2, loss_fn=example.loss)
 
     with scenario("a stage"):
         checks.check_training(replace(transformer(), parallel=stage), pp=2)
     with scenario("an interleaved schedule"):
+        interleaved = functools.partial(two_stages_each, pipelining.ScheduleInterleaved1F1B, (RANK, RANK + 2))
         checks.check_amp(replace(transformer(), parallel=interleaved), pp=2)
+    with scenario("a schedule that ends on the first rank"):
+        folded = functools.partial(two_stages_each, pipelining.ScheduleZBVZeroBubble, (RANK, 3 - RANK))
+        checks.check_amp(replace(transformer(), parallel=folded), pp=2)
     with scenario("a schedule of other micro-batches"):
         pair = replace(transformer(), parallel=lambda: pipelining.Schedule1F1B(stage(), 4, loss_fn=example.loss))
         checks.check_training(pair, pp=2)
@@ -119,6 +123,45 @@ def convolutions():
         checks.check_training(pair(lambda: DistributedDataParallel(network()), network), dp=2)
 
 
+@dataclass
+class Result:
+    loss: torch.Tensor
+    scores: torch.Tensor
+
+
+class Routed(nn.Module):
+    """Its expert takes only some of the rows, and it returns its own loss."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.gate, self.expert = nn.Linear(4, 4), nn.Linear(4, 1), nn.Linear(4, 4)
+
+    def forward(self, x, labels):
+        hidden = self.first(x)
+        rows = (x[:, 0] > 0.4).nonzero()[:, 0]
+        scores = hidden.index_add(0, rows, self.expert(hidden[rows])) * self.gate(hidden)
+        return Result(nn.functional.mse_loss(scores, labels), scores)
+
+
+def other_forms():
+    def batch(random):
+        return {name: random.random((16, 4), "float32") for name in ("x", "labels")}, None
+
+    pair = checks.ModelPair(
+        parallel=lambda: DistributedDataParallel(Routed()),
+        twin=Routed,
+        batch=batch,
+        loss=lambda result, _: result.loss,
+        optimizer=lambda *, parameters: torch.optim.SGD(parameters, 0.1),
+    )
+    with scenario("an expert, and the model's own loss"):
+        checks.check_training(pair, dp=2)
+    with scenario("a fault in that expert"):
+        checks.check_training(with_scaled_gradient(pair, 1.1, "expert"), dp=2)
+    with scenario("a loss that is no tensor"):
+        checks.check_training(replace(pair, loss=lambda result, _: result.loss.item()), dp=2)
+
+
 def mistakes():
     def swallow_overflows(network):
         def hook(state, bucket):
@@ -152,7 +195,7 @@ def mesh_in_another_order():
 
 if SIZE == 2:
     each_mix({"dp": 2}, {"sharding": 2}, {"mp": 2}, {"pp": 2})
-    for scenarios in (pipelines, sharded, convolutions, mistakes):
+    for scenarios in (pipelines, sharded, convolutions, other_forms, mistakes):
         scenarios()
 else:
     each_mix({"sharding": 2, "mp": 2}, {"dp": 2, "pp": 2})

@@ -113,6 +113,8 @@ def shares():
         checks.check_training(
             with_change(gated, lambda model: on_output(model.down, lambda output: output * 1.1)), mp=2
         )
+    with scenario("fused, with a factor"):
+        checks.check_training(with_change(gated, lambda model: on_output(model.up, lambda output: output * 1.1)), mp=2)
     with scenario("fused, not described"):
         checks.check_training(replace(gated, share=None), mp=2)
     with scenario("strided and uneven"):
@@ -145,11 +147,23 @@ class Tracking(nn.Layer):
         return self.linear(x)
 
 
+class Counting(nn.Linear):
+    def __init__(self):
+        super().__init__(WIDTH, WIDTH)
+        self.register_buffer("rows", paddle.to_tensor([10**9]))
+
+    def forward(self, x):
+        self.rows += len(x)
+        return super().forward(x)
+
+
 def buffers_and_replicas():
     with scenario("buffers"):
         checks.check_training(blocks.pair(lambda: Tracking(True), lambda: Tracking(False)), dp=2)
     with scenario("buffer not averaged"):
         checks.check_training(blocks.pair(lambda: Tracking(False), lambda: Tracking(False)), dp=2)
+    with scenario("a large count is off"):
+        checks.check_training(blocks.pair(Counting, Counting), dp=2)
     with scenario("replicas drift within the tolerance"):
         drifting = with_change(
             blocks.stack(), lambda model: model.block_2.norm.bias.register_hook(lambda g: g * (1 + RANK / 1e5))
@@ -216,12 +230,18 @@ def checkpoints():
     adam = functools.partial(paddle.optimizer.AdamW, 1e-3)
     with scenario("checkpoint"):
         checks.check_checkpoint(blocks.stack(), mp=2)
+        checks.check_checkpoint(replace(blocks.stack(), optimizer=adam, tolerance=1e-4), mp=2)
         for degree in ("dp", "sharding"):
             checks.check_checkpoint(
                 blocks.pair(blocks.stack().twin, blocks.stack().twin, optimizer=adam), **{degree: 2}
             )
     with scenario("checkpoint without the optimizer"):
         checks.check_checkpoint(blocks.stack(), save=save, load=load, mp=2)
+    with scenario("that checkpoint under a tolerance"):
+        checks.check_checkpoint(replace(blocks.stack(), tolerance=0.01), save=save, load=load, mp=2)
+    with scenario("checkpoint of weights that stand still"):
+        still = replace(blocks.stack(), optimizer=functools.partial(paddle.optimizer.Momentum, 0.0))
+        checks.check_checkpoint(still, save=save, load=load, mp=2)
     with scenario("checkpoint of the first rank"):
         checks.check_checkpoint(blocks.stack(), save=save, load=functools.partial(load, rank=0), mp=2)
     with scenario("checkpoint without load"):

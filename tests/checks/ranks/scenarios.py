@@ -113,6 +113,16 @@ def sound_models():
             strategy.hybrid_configs = {"mp_configs": options}
 
         checks.check_training(replace(transformer(), configure=configure), mp=2)
+    with scenario("sharding in slices"):
+
+        def in_slices(strategy):
+            strategy.hybrid_configs["sharding_configs"].split_param = True
+
+        # From the second step on, Paddle on the CPU applies zeros.
+        checks.check_training(replace(transformer(), configure=in_slices, steps=1), sharding=2)
+    with scenario("a multi-tensor optimizer"):
+        optimizer = functools.partial(paddle.optimizer.Momentum, 0.01, use_multi_tensor=True)
+        checks.check_training(replace(transformer(), optimizer=optimizer), dp=2)
     with scenario("six blocks in float16"):
         checks.check_amp(transformer(blocks=6), level="O2", mp=2)
     with scenario("a pipeline's checkpoint"):

@@ -29,15 +29,14 @@ def culprit_at(survey: Sequence[Surveyed], index: int, degrees: Degrees) -> Culp
 
 
 def passed_over(survey: Sequence[Surveyed], before: int, phase: str) -> list[str]:
-    """The layers since the last right tensor of which nothing is known, so that the fault may be theirs."""
-    unknown: dict[str, str] = {}
-    for (site, lined, _), is_harmless in zip(survey[:before], harmless(survey), strict=False):
-        if site.point.phase != phase or lined.fit is Fit.RIGHT:
-            unknown.clear()
-        elif not is_harmless and site.point.side == OUTPUT and lined.fit is not Fit.WRONG:
-            unknown[_name(site.point.visit)] = lined.fit.value
-    words = [f"{name} ({why})" for name, why in unknown.items()]
-    return [f"passed over just before it: {listed(words, most=_LAYERS_SHOWN)}"] if words else []
+    """The layers that nothing vouches for, so that the fault may be theirs. The nearest come first."""
+    unknown = {
+        _name(site.point.visit): lined.fit.value
+        for (site, lined, _), is_harmless in zip(survey[:before], harmless(survey), strict=False)
+        if site.point.phase == phase and is_result(site) and lined.fit not in (Fit.RIGHT, Fit.WRONG) and not is_harmless
+    }
+    words = [f"{name} ({why})" for name, why in reversed(unknown.items())]
+    return [f"passed over before it: {listed(words, most=_LAYERS_SHOWN)}"] if words else []
 
 
 def _blame(survey: Sequence[Surveyed], index: int) -> tuple[str, str]:

@@ -259,5 +259,7 @@ def first_names(parameters: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def require_mean(loss: Tensor) -> None:
+    if not hasattr(loss, "backward"):
+        raise TypeError(f"the loss is a {type(loss).__name__}; return a tensor")
     if np.prod(loss.shape) != 1:
         raise ValueError(f"the loss has the shape {list(loss.shape)}; return its mean")

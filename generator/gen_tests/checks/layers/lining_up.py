@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gen_tests.checks.numbers.errors import Array, Error, finite_scale, fraction_of, measure, without_shared_infinities
-from gen_tests.checks.numbers.looks import Piece, joined, sums
+from gen_tests.checks.numbers.looks import Piece, joined, plain_factor, sums
 
 
 class Held(NamedTuple):
@@ -26,6 +26,7 @@ class Fit(enum.Enum):
     WRONG = "wrong"
     PARTIAL_SUM = "a partial sum"
     REORDERED = "in another order"
+    OF_OWN_ROWS = "one number for a replica's rows"
     OTHER_SHAPE = "of another shape"
 
 
@@ -64,39 +65,45 @@ def line_up(grid: Grid, whole: Array, is_gradient: bool, tolerance_for: Callable
     if not pieces:
         return Lined(Fit.OTHER_SHAPE)
     error, tolerance = max(by_rank.values(), key=lambda both: both[0].over(both[1]))
+    lined = Lined(Fit.WRONG if wrong_ranks else Fit.RIGHT, pieces, wrong_ranks, scale, error, tolerance)
     if not wrong_ranks:
-        fit = Fit.RIGHT
-    elif _is_partial_sum(grid, whole, is_gradient, scale, tolerance):
-        fit = Fit.PARTIAL_SUM
-    else:
-        fit = Fit.REORDERED if _has_the_same_values(grid, whole, scale, tolerance) else Fit.WRONG
-    return Lined(fit, pieces, wrong_ranks, scale, error, tolerance)
+        return lined
+    if whole.size == 1 and not is_gradient and any(part for part, _ in grid):  # Such as the model's own loss.
+        return lined._replace(fit=Fit.OF_OWN_ROWS)
+    if _is_partial_sum(grid, whole, is_gradient, scale, tolerance):
+        return lined._replace(fit=Fit.PARTIAL_SUM)
+    return _in_any_order(lined, grid, whole)
 
 
 def _arrangements(grid: Grid, whole: Array, is_gradient: bool) -> Iterator[list[Piece]]:
-    """The batch is cut along one axis or none, and so is each part of it among the mp ranks."""
+    """The batch is cut along one axis or none, and so is each part of it among the mp ranks. Cuts may be uneven."""
     parts, mp = (max(each) + 1 for each in zip(*grid, strict=True))
     if any(held.array.ndim != whole.ndim for held in grid.values()):
         return
-    for batch_axis, mp_axis in itertools.product([None, *range(whole.ndim)], repeat=2):
-        if (batch_axis is not None and (parts == 1 or whole.shape[batch_axis] % parts)) or (
-            mp_axis is not None and mp == 1
-        ):
-            continue
+    rows = [[grid[part, mp_rank] for mp_rank in range(mp)] for part in range(parts)]
+    has_one_shape = len({held.array.shape for held in grid.values()}) == 1
+    batch_axes, mp_axes = ([None, *range(whole.ndim if count > 1 else 0)] for count in (parts, mp))
+    for batch_axis, mp_axis in itertools.product(batch_axes, mp_axes):
         pieces = []
-        for part, rows in enumerate([whole] * parts if batch_axis is None else np.split(whole, parts, batch_axis)):
-            row = [grid[part, mp_rank] for mp_rank in range(mp)]
-            ends = np.cumsum([] if mp_axis is None else [each.array.shape[mp_axis] for each in row[:-1]])
-            for mp_rank, twins in enumerate([rows] * mp if mp_axis is None else np.split(rows, ends, mp_axis)):
-                ours = row[mp_rank].array
+        of_parts = _cut(whole, batch_axis, [row if mp_axis == batch_axis else row[:1] for row in rows])
+        for part, (row, of_part) in enumerate(zip(rows, of_parts, strict=True)):
+            for mp_rank, twins in enumerate(_cut(of_part, mp_axis, [[each] for each in row])):
+                rank, ours = row[mp_rank]
                 if ours.shape != twins.shape:
                     break
-                if is_gradient and batch_axis is None and all(each.array.shape == ours.shape for each in grid.values()):
-                    ours = np.sum([grid[other, mp_rank].array for other in range(parts)], 0)  # All rows have read it.
+                if is_gradient and batch_axis is None and has_one_shape:  # All rows have read it.
+                    ours = np.sum([each[mp_rank].array for each in rows], 0)
                 where = None if batch_axis is None else part, None if mp_axis is None else mp_rank
-                pieces.append(Piece(row[mp_rank].rank, where, *without_shared_infinities(ours, twins)))
+                pieces.append(Piece(rank, where, *without_shared_infinities(ours, twins)))
         if len(pieces) == len(grid):
             yield pieces
+
+
+def _cut(whole: Array, axis: int | None, takers: Sequence[Sequence[Held]]) -> list[Array]:
+    """Each taker gets as much of the axis as its arrays have together. Without an axis, each gets all."""
+    if axis is None:
+        return [whole] * len(takers)
+    return np.split(whole, np.cumsum([sum(each.array.shape[axis] for each in held) for held in takers[:-1]]), axis)
 
 
 def _distance(pieces: Sequence[Piece]) -> float:
@@ -118,17 +125,21 @@ def _is_partial_sum(grid: Grid, whole: Array, is_gradient: bool, scale: float, t
     return False
 
 
-def _has_the_same_values(grid: Grid, whole: Array, scale: float, tolerance: Error) -> bool:
-    """As the output of a fused layer has, or one with its axes swapped."""
-    mp_ranks = sorted({mp_rank for _, mp_rank in grid})
-    for group in ([mp_ranks], [[each] for each in mp_ranks]):
-        values = [
-            np.sort(np.concatenate([held.array.ravel() for (_, mp_rank), held in grid.items() if mp_rank in ranks]))
-            for ranks in group
-        ]
-        if all(each.size == whole.size for each in values):
-            expected = np.sort(whole.ravel())
-            # Any two samples of one distribution are close once sorted, but not this close.
-            strict = tolerance._replace(largest=tolerance.largest / 2)
-            return all(measure(each, expected, scale).over(strict) <= 1 for each in values)
-    return False
+def _in_any_order(wrong: Lined, grid: Grid, whole: Array) -> Lined:
+    """A fused layer's output has the twin's values in another order, as has one with its axes swapped."""
+    of_mp_ranks = [
+        np.concatenate([held.array.ravel() for (_, theirs), held in grid.items() if theirs == mp_rank])
+        for mp_rank in sorted({mp_rank for _, mp_rank in grid})
+    ]
+    copies = of_mp_ranks if of_mp_ranks[0].size == whole.size else [np.concatenate(of_mp_ranks)]
+    if any(each.size != whole.size for each in copies):
+        return wrong
+    ours, twins = np.concatenate([np.sort(each) for each in copies]), np.tile(np.sort(whole.ravel()), len(copies))
+    # Any two samples of one distribution are close once sorted, but not this close.
+    strict = wrong.tolerance._replace(largest=wrong.tolerance.largest / 2)
+    if measure(ours, twins, wrong.scale).over(strict) <= 1:
+        return wrong._replace(fit=Fit.REORDERED)
+    in_place = joined([each for each in wrong.pieces if each.rank in wrong.wrong_ranks])
+    if plain_factor(ours, twins, wrong.scale, strict) and not plain_factor(*in_place, wrong.scale, wrong.tolerance):
+        return wrong._replace(pieces=[Piece(rank, None, ours, twins) for rank in wrong.wrong_ranks])
+    return wrong

@@ -1,10 +1,10 @@
 """Copies of what enters and leaves each layer during one step, and of the gradients there. It changes no value."""
 
 import contextlib
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from gen_tests.checks.frameworks.interface import Tensor
@@ -13,14 +13,14 @@ from gen_tests.checks.models.trained import Trained
 INPUT, OUTPUT = "input", "output"
 
 
-@dataclass(eq=False)
+@dataclasses.dataclass(eq=False)
 class LayerCall:
     layer: str
     caller: "LayerCall | None"
     is_recomputation: bool
 
 
-@dataclass(eq=False)
+@dataclasses.dataclass(eq=False)
 class Sighting:
     """One tensor, where it enters or leaves one call."""
 
@@ -88,7 +88,7 @@ class Trace(contextlib.AbstractContextManager["Trace"]):
     def _after(self, layer: str, result: Any) -> None:
         while self._open:
             if (call := self._open.pop()).layer == layer:
-                self._see(call, OUTPUT, (), result if isinstance(result, tuple | list | Mapping) else [result])
+                self._see(call, OUTPUT, (), [result] if self._framework.is_tensor(result) else result)
                 return
 
     def _see(self, call: LayerCall, side: str, slot: tuple[Any, ...], value: Any) -> None:
@@ -97,6 +97,10 @@ class Trace(contextlib.AbstractContextManager["Trace"]):
         elif isinstance(value, tuple | list | dict):
             for key, part in value.items() if isinstance(value, dict) else enumerate(value):
                 self._see(call, side, (*slot, key), part)
+        elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+            self._see(
+                call, side, slot, {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
+            )
 
     def _copy(self, call: LayerCall, side: str, slot: tuple[Hashable, ...], tensor: Tensor) -> None:
         identity = None

@@ -61,9 +61,9 @@ class Noise:
         if not math.isnan(sample.error.largest):
             self._samples.setdefault(tensor, []).append(sample)
 
-    def tolerance(self, tensor: Hashable, scale: float, fraction: float) -> Error:
+    def tolerance(self, tensor: Hashable, scale: float, fraction: float, is_rounded: bool = True) -> Error:
         """For a part with this `fraction` of the tensor's squared norm, over which less of the noise averages out."""
-        largest, slope = self._least
+        largest, slope = self._least if is_rounded else (0.0, 0.0)
         for error, scatter, scale_then in self._samples.get(tensor, ()):
             # An earlier step's noise holds too, but it does not grow with a tensor that may then have been all noise.
             shrinking = min(1, scale_then / scale)

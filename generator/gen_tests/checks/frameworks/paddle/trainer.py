@@ -1,6 +1,7 @@
 """A training step in Paddle, of the twin or under fleet."""
 
 import contextlib
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ from paddle.distributed import fleet
 
 from gen_tests.checks.frameworks.interface import Recipe, Trainer, call, require_mean
 from gen_tests.checks.frameworks.paddle.precision import amp_for
-from gen_tests.checks.frameworks.paddle.tensors import as_array
+from gen_tests.checks.frameworks.paddle.tensors import as_array, from_all_ranks
 
 
 class PaddleTrainer(Trainer):
@@ -27,15 +28,23 @@ class PaddleTrainer(Trainer):
         self._record_gradients()
 
     def _record_gradients(self) -> None:
-        update = self.optimizer._append_optimize_op
+        update_one, update_all = self.optimizer._append_optimize_op, self.optimizer._append_optimize_multi_tensor_op
 
-        def record_and_update(block: Any, pair: Any) -> Any:
-            parameter, gradient = pair["params"] if isinstance(pair, dict) else pair
-            if parameter.name in self._names:
+        def record(parameter: Any, gradient: Any) -> None:
+            if parameter.name in self._names and gradient is not None:
                 self.gradients[self._names[parameter.name]] = as_array(gradient).reshape(parameter.shape)
-            return update(block, pair)
 
-        self.optimizer._append_optimize_op = record_and_update
+        def record_and_update_one(block: Any, pair: Any) -> Any:
+            record(*(pair["params"] if isinstance(pair, dict) else pair))
+            return update_one(block, pair)
+
+        def record_and_update_all(block: Any, pairs: Any, **options: Any) -> Any:
+            for pair in pairs["params"] if isinstance(pairs, dict) else pairs:
+                record(*pair)
+            return update_all(block, pairs, **options)
+
+        self.optimizer._append_optimize_op = record_and_update_one
+        self.optimizer._append_optimize_multi_tensor_op = record_and_update_all
 
     def step(self, inputs: Any, labels: Any) -> float:
         self.gradients = {}
@@ -89,6 +98,20 @@ class FleetTrainer(PaddleTrainer):
         self.model = fleet.distributed_model(network)
         self.optimizer = fleet.distributed_optimizer(self.optimizer)
         self.scaler = fleet.distributed_scaler(self.scaler)
+
+    def step(self, inputs: Any, labels: Any) -> float:
+        loss = super().step(inputs, labels)
+        if hasattr(getattr(self.optimizer, "_inner_opt", None), "_slice_params"):
+            self._join_slices()
+        return loss
+
+    def _join_slices(self) -> None:
+        """With split_param, each sharding rank updates a flat slice of a parameter, and the last may be padded."""
+        by_rank = from_all_ranks(self.gradients, fleet.get_hybrid_communicate_group().get_sharding_parallel_group())
+        self.gradients = {}
+        for name, parameter in self.network.named_parameters():
+            if slices := [theirs[name].ravel() for theirs in by_rank if name in theirs]:
+                self.gradients[name] = np.concatenate(slices)[: math.prod(parameter.shape)].reshape(parameter.shape)
 
 
 class PipelineTrainer(FleetTrainer):

@@ -22,8 +22,9 @@ class TwinTrainer(Trainer):
         modules = networks.modules_of(network)
         self.model = modules[0] if len(modules) == 1 else torch.nn.ModuleList(modules)
         parameters = list(self._parameters().values())
-        if "grad_clip" in inspect.signature(recipe.optimizer).parameters:
-            self.optimizer = recipe.optimizer(parameters=parameters, grad_clip=None)
+        takes = inspect.signature(recipe.optimizer).parameters
+        if "parameters" in takes:  # As for Paddle. PyTorch's optimizers do not clip.
+            self.optimizer = recipe.optimizer(parameters=parameters, **dict.fromkeys(takes.keys() & {"grad_clip"}))
         else:
             self.optimizer = recipe.optimizer(parameters)
         self.gradients = {}
