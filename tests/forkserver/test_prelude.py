@@ -34,7 +34,7 @@ HARMLESS = {
     "what comes after a helper's import of it": "import has_paddle\nprint()",
     "an optional import of it": "try:\n    import paddle\nexcept ImportError:\n    print()",
     "importorskip": "import pytest\npaddle = pytest.importorskip('paddle')\nprint()",
-    "our own helpers": "from gen_tests.testing import launch\nfrom gen_tests.checks import ModelPair\nprint()",
+    "our own helpers": "from gen_tests.testing import launch\nfrom gen_tests.checks import ModelPair",
 }
 # Each with the line that is named.
 DOUBTFUL = {

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import socket
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -64,9 +65,10 @@ def _not_restored(saved: Snapshot, loaded: Snapshot) -> Iterator[str]:
 
 @contextlib.contextmanager
 def _shared_folder(framework: Framework) -> Iterator[Path]:
-    """In the working directory, which ranks on several hosts share, as they do not share /tmp."""
+    """A temporary one, which the runner removes even after a kill. Several hosts share only the working directory."""
     is_first = framework.rank() == 0
-    folder = Path(framework.gather(tempfile.mkdtemp(prefix="checkpoint-", dir=os.getcwd()) if is_first else None)[0])
+    parent = tempfile.gettempdir() if len(set(framework.gather(socket.gethostname()))) == 1 else os.getcwd()
+    folder = Path(framework.gather(tempfile.mkdtemp(prefix="checkpoint-", dir=parent) if is_first else None)[0])
     try:
         yield folder
     finally:

@@ -39,7 +39,7 @@ class _AfterStep(NamedTuple):
 
 def require_option(framework: Framework, option: str) -> None:
     if option not in framework.options_of_checks:
-        raise ValueError(f"{option} is not for {framework.title} models; see docs/checks.md")
+        raise ValueError(f"{option} is not for {framework.title} models; leave it out")
 
 
 class Comparison:
@@ -105,9 +105,8 @@ class Comparison:
         self.step += 1
         trained = [name for name, share in self.parallel.shares.items() if share.source in self._twins.gradients]
         self.twin.step(overflows=True)
-        self.model.step(
-            self.own_batch(self.step), trained if self.framework.rank() == self.last_rank_with_loss else None
-        )
+        overflows_here = self.framework.rank() == self.last_rank_with_loss
+        self.model.step(self.own_batch(self.step), trained if overflows_here else None)
 
     def train_and_compare(self) -> None:
         self.train()
@@ -145,7 +144,8 @@ class Comparison:
         ours, found = self.model.snapshot, {}
         for name in ours.weights:
             by_twin = self.parallel.shares[name].source in self._twins.gradients
-            if name not in updated if by_twin else name in ours.gradients and ours.gradients[name].any():
+            has_gradient = name in ours.gradients and ours.gradients[name].any()  # A reducer may fill in zeros.
+            if (by_twin and name not in updated) or (has_gradient and not by_twin):
                 found[name] = by_twin
         return found
 

@@ -3,6 +3,7 @@
 import functools
 import random
 import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -248,7 +249,7 @@ def checkpoints():
         checks.check_checkpoint(blocks.stack(), save=save, mp=2)
     with scenario("no checkpoint is left"):
         dist.barrier()
-        assert not any(Path().glob("checkpoint-*"))
+        assert not any(Path(tempfile.gettempdir()).glob("checkpoint-*"))
 
 
 for scenarios in (first_wrong_layer, partial_sums, shares, buffers_and_replicas, tolerances, checkpoints):

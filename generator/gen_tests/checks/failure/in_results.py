@@ -57,9 +57,8 @@ def _with_one_factor(evidence: Evidence) -> set[str]:
     }
     is_common = usual != 1 and len(followers) > max(1, sum(each.kind == GRADIENT for each in judge.compared) / 2)
     everyone = evidence.framework.gather((set(wrong), followers if is_common else set()))
-    return {name for _, theirs in everyone for name in theirs} - {
-        name for all, theirs in everyone for name in all - theirs
-    }
+    unexplained = {name for wrong_there, explained in everyone for name in wrong_there - explained}
+    return {name for _, explained in everyone for name in explained} - unexplained
 
 
 def _one_sided(evidence: Evidence, names: set[str]) -> Culprit:
@@ -69,13 +68,8 @@ def _one_sided(evidence: Evidence, names: set[str]) -> Culprit:
         details = ["the twin updated it, but the parallel model did not: it got no gradient, or the optimizer lacks it"]
     else:
         details = ["the parallel model updated it, but the twin did not"]
-    return Culprit(
-        "update",
-        f"{name} is the first wrong parameter",
-        ranks,
-        details,
-        ["the loss and every gradient that was applied"],
-    )
+    right = ["the loss and every gradient that was applied"]
+    return Culprit("update", f"{name} is the first wrong parameter", ranks, details, right)
 
 
 def _wrong_state(evidence: Evidence, quantity: Quantity) -> Culprit:

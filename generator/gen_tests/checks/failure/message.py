@@ -91,16 +91,12 @@ def _with_what_layers_tell(culprit: Culprit, survey: Sequence[Surveyed]) -> Culp
 
 
 def _counts(evidence: Evidence, survey: Sequence[Surveyed], culprit: Culprit) -> Iterator[str]:
-    wrong = [
-        each.site.point
-        for each, is_harmless in zip(survey, harmless(survey), strict=True)
-        if each.lined.fit is Fit.WRONG and not is_harmless
-    ]
-    counts = {
-        "layer": len(
-            {point.visit for point in wrong if isinstance(culprit.place, Point) and point.visit != culprit.place.visit}
-        )
+    layers = {
+        site.point.visit.layer
+        for (site, lined, _), is_harmless in zip(survey, harmless(survey), strict=True)
+        if lined.fit is Fit.WRONG and not is_harmless
     }
+    counts = {"layer": len(layers - {"", culprit.place.visit.layer}) if isinstance(culprit.place, Point) else 0}
     for kind in (GRADIENT, UPDATE, WEIGHT, BUFFER):
         counts[kind] = sum(Quantity(kind, name) != culprit.place for name in evidence.wrong_names(kind))
     if evidence.wrong_names(LOSS) and culprit.place != Quantity(LOSS):
