@@ -2,7 +2,7 @@
 
     python benchmarks/checks.py bugs
     python benchmarks/checks.py small [SEEDS]
-    python benchmarks/checks.py sound [RUNS]
+    python benchmarks/checks.py sound [RUNS [FIRST_SEED]]
     python benchmarks/checks.py speed CHECKOUT
 
 CHECKOUT is a clone of another commit of gen_tests, to compare with.
@@ -49,7 +49,7 @@ def bugs() -> None:
 def small(seeds: str = "10") -> None:
     rows = []
     for framework, title in FRAMEWORKS.items():
-        results = on_ranks("sweeps.py", framework, 2, framework, "small", seeds)
+        results = on_ranks("sweeps.py", framework, 2, framework, "small", seeds, 0)
         for is_parameter, where in ((False, "a layer's output"), (True, "one parameter")):
             runs = [each for each in results if each["is_parameter"] == is_parameter]
             caught = sum(bool(each["message"]) for each in runs)
@@ -59,11 +59,11 @@ def small(seeds: str = "10") -> None:
     measure.print_table(["framework", "3% in the gradient of", "runs", "caught", "named"], rows)
 
 
-def sound(runs: str = "66") -> None:
+def sound(runs: str = "66", first_seed: str = "0") -> None:
     rows = []
     for framework, title in FRAMEWORKS.items():
         for ranks in (2, 4):
-            results = on_ranks("sweeps.py", framework, ranks, framework, "sound", runs)
+            results = on_ranks("sweeps.py", framework, ranks, framework, "sound", runs, first_seed)
             failed = [each for each in results if each["message"]]
             print(*(f"{title}, {each['title']}\n{each['message']}" for each in failed), sep="\n")
             rows.append([title, ranks, len(results), len(failed)])

@@ -1,4 +1,4 @@
-"""Many runs of one framework's transformer: sweeps.py FOLDER FRAMEWORK sound|small RUNS"""
+"""Many runs of one framework's transformer: sweeps.py FOLDER FRAMEWORK sound|small RUNS FIRST_SEED"""
 
 import functools
 import itertools
@@ -103,18 +103,19 @@ def small_fault(framework, seed, parameter):
     return {"place": parameter or framework.layer, "is_parameter": bool(parameter), "message": message}
 
 
-def small_faults(framework, runs):
+def small_faults(framework, seeds):
     twin = framework.pair(4, False, {"mp": 2}).twin()
     # A key's bias has no gradient but for rounding, so 3% of it is nothing.
     names = [name for name, _ in twin.named_parameters() if not name.endswith("key.bias")]
-    places = [(seed, "") for seed in range(runs)] + list(enumerate(names))
+    places = [(seed, "") for seed in seeds] + list(enumerate(names))
     return [small_fault(framework, seed, place) for seed, place in places]
 
 
 if __name__ == "__main__":
-    _, _, name, sweep, runs = sys.argv
+    _, _, name, sweep, runs, first_seed = sys.argv
+    seeds = range(int(first_seed), int(first_seed) + int(runs))
     chosen = {"paddle": InPaddle, "torch": InTorch}[name]()
     if sweep == "sound":
-        write_results([sound_run(chosen, seed) for seed in range(int(runs))])
+        write_results([sound_run(chosen, seed) for seed in seeds])
     else:
-        write_results(small_faults(chosen, int(runs)))
+        write_results(small_faults(chosen, seeds))

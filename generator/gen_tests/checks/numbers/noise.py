@@ -23,7 +23,7 @@ class _Settings(NamedTuple):
 # Long sums lose more than float32's last bit, and it has precision to spare. Half precision has none.
 _FULL = _Settings(share_moved=1, move=2, least=Error(24, 24), margin=Error(4, 4))
 _HALF = _Settings(share_moved=1 / 32, move=1, least=Error(2, 1), margin=Error(3, 2))
-_MARGIN_OVER_SCATTER = 4
+_MARGIN_OVER_SCATTER = 5
 
 
 class Sample(NamedTuple):
@@ -68,8 +68,8 @@ class Noise:
             # An earlier step's noise holds too, but it does not grow with a tensor that may then have been all noise.
             shrinking = min(1, scale_then / scale)
             largest = max(largest, self._margin.largest * error.largest * shrinking)
-            of_part = _MARGIN_OVER_SCATTER * scatter / math.sqrt(fraction)
-            slope = max(slope, self._margin.slope * error.slope * shrinking, of_part * shrinking)
+            of_whole = max(self._margin.slope * error.slope, _MARGIN_OVER_SCATTER * scatter)
+            slope = max(slope, of_whole * shrinking / math.sqrt(fraction))
         return Error(largest, slope)
 
 
