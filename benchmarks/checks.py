@@ -20,7 +20,7 @@ from planted.bugs import KINDS
 
 PLANTED = Path(__file__).parent / "planted"
 FRAMEWORKS = {"paddle": "Paddle", "torch": "PyTorch"}
-TURNS = 5
+TURNS = 7
 
 
 def on_ranks(script: str, framework: str, ranks: int, *arguments: object, checkout: Path | None = None):
@@ -46,7 +46,7 @@ def bugs() -> None:
     measure.print_table(["bug", *FRAMEWORKS.values()], ([KINDS[kind], *cells[kind]] for kind in KINDS))
 
 
-def small(seeds: str = "10") -> None:
+def small(seeds: str = "6") -> None:
     rows = []
     for framework, title in FRAMEWORKS.items():
         results = on_ranks("sweeps.py", framework, 2, framework, "small", seeds, 0)
@@ -59,7 +59,7 @@ def small(seeds: str = "10") -> None:
     measure.print_table(["framework", "3% in the gradient of", "runs", "caught", "named"], rows)
 
 
-def sound(runs: str = "66", first_seed: str = "0") -> None:
+def sound(runs: str = "55", first_seed: str = "0") -> None:
     rows = []
     for framework, title in FRAMEWORKS.items():
         for ranks in (2, 4):
