@@ -4,8 +4,8 @@ import importlib.util
 import re
 
 import pytest
-from scenario_runs import results_of
 
+from scenario_runs import results_of
 from support import ROOT
 
 
