@@ -37,13 +37,13 @@ class Torch(Framework):
 
     def world_size(self) -> int:
         if dist.is_initialized():
-            return dist.get_world_size()
+            return int(dist.get_world_size())
         if "WORLD_SIZE" not in os.environ and "PADDLE_TRAINER_ID" in os.environ:
             raise ValueError("these ranks were started for Paddle; set the row's framework cell to torch")
         return int(os.environ.get("WORLD_SIZE", 1))
 
     def rank(self) -> int:
-        return dist.get_rank()
+        return int(dist.get_rank())
 
     def start(self, degrees: Degrees, micro_batches: int, rows: int, configure: Any) -> Position:
         if not self.is_on_cpu():
@@ -59,7 +59,7 @@ class Torch(Framework):
         return values
 
     def is_on_cpu(self) -> bool:
-        return tensors.own_device().type == "cpu"
+        return bool(tensors.own_device().type == "cpu")
 
     def why_unsupported(self, precision: Precision) -> str | None:
         if precision.dtype == "bfloat16" and not self.is_on_cpu() and not torch.cuda.is_bf16_supported(False):
@@ -106,7 +106,7 @@ class Torch(Framework):
         return pytree.tree_map(change, nest)
 
     def leaves(self, nest: Any) -> list[Any]:
-        return pytree.tree_leaves(nest)
+        return list(pytree.tree_leaves(nest))
 
     def shard(self, tensor: Tensor) -> Shard | None:
         return tensors.shard(tensor)

@@ -63,7 +63,7 @@ def named_buffers(network: Any) -> dict[str, torch.Tensor]:
 def has_half_weights(network: Any) -> bool:
     """Stored so, or cast by FSDP's MixedPrecisionPolicy."""
     sharded = [module for _, module in named_modules(network) if hasattr(module, "_get_fsdp_state")]
-    policies = [getattr(each._get_fsdp_state(), "_mp_policy", None) for each in sharded]  # type: ignore[operator]
+    policies = [getattr(each._get_fsdp_state(), "_mp_policy", None) for each in sharded]
     dtypes = {getattr(each, "param_dtype", None) for each in policies}
     dtypes |= {each.dtype for each in named_parameters(network).values()}
     return not dtypes.isdisjoint((torch.float16, torch.bfloat16))

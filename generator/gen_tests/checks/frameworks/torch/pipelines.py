@@ -20,7 +20,7 @@ def schedule_for(network: Any, recipe: Recipe, degrees: Degrees) -> Any:
     if isinstance(network, torch.nn.Module):
         width = dist.get_world_size() // degrees.pp
         pipelines = [list(range(first, dist.get_world_size(), width)) for first in range(width)]
-        group = dist.new_subgroups_by_enumeration(pipelines)[0] if width > 1 else None  # type: ignore[no-untyped-call]
+        group = dist.new_subgroups_by_enumeration(pipelines)[0] if width > 1 else None
         network = PipelineStage(network, dist.get_rank() // width, degrees.pp, own_device(), group=group)
     if networks.is_stage(network):
         return ScheduleGPipe(network, recipe.micro_batches, loss_fn=recipe.loss)

@@ -70,7 +70,11 @@ class TwinTrainer(Trainer):
     def _autocast(self) -> contextlib.AbstractContextManager[object]:
         if not self.recipe.precision.level:
             return contextlib.nullcontext()
-        return torch.autocast(self.device.type, getattr(torch, self.recipe.precision.dtype), cache_enabled=False)
+        dtype = getattr(torch, self.recipe.precision.dtype)
+        autocast: contextlib.AbstractContextManager[object] = torch.autocast(
+            self.device.type, dtype, cache_enabled=False
+        )
+        return autocast
 
     def _scaled(self, loss: torch.Tensor) -> torch.Tensor:
         return loss.float() * self._scale if self.recipe.precision.level else loss
