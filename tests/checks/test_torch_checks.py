@@ -60,3 +60,8 @@ def test_the_manuals_example_passes(tmp_path):
 def test_the_import_needs_no_framework():
     program = "import sys; import gen_tests.checks; print({'paddle', 'torch'} & {*sys.modules})"
     assert run(sys.executable, "-c", program) == "set()\n"
+
+
+def test_a_star_import_needs_no_paddle():
+    program = "import sys; sys.modules['paddle'] = None; from gen_tests.checks import *; print(check_training.__name__)"
+    assert run(sys.executable, "-c", program) == "check_training\n"

@@ -1,6 +1,6 @@
 """Checks that train your parallel model beside a single-process twin, on every rank. See docs/checks.md."""
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from gen_tests.checks.amp import check_amp
@@ -33,6 +33,8 @@ _FOR_PADDLE_ONLY = {
     "check_broadcast": "gen_tests.checks.broadcast",
     "check_random": "gen_tests.checks.random_streams",
 }
+if not importlib.util.find_spec("paddle"):
+    __all__ = [name for name in __all__ if name not in _FOR_PADDLE_ONLY]  # `import *` asks for each.
 
 
 def __getattr__(name: str) -> Any:
