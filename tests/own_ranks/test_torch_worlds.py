@@ -62,6 +62,11 @@ def test_the_tests_own_verdict_stands(rows):
     assert row["status"] == "passed" and "a case passed although one of its ranks had not" in row["notes"]
 
 
+def test_a_rank_that_leaves_its_world_and_then_fails_has_not_finished(rows):
+    row = rows["test_leaves_then_fails"]
+    assert (row["status"], len(row["cases"])) == ("passed", 2), row["output"]
+
+
 def test_the_largest_world_is_counted_and_its_lines_are_marked(rows):
     row = rows["test_passes"]
     assert row["ranks"] == 4 and "[rank 3] 3 counts 4" in row["output"], row["output"]

@@ -25,10 +25,13 @@ class Scope(NamedTuple):
     start: float
     end: float
 
+    def has(self, member: Member) -> bool:
+        return member.pid in self.pids and self.start <= member.joined <= self.end
+
     def covers(self, world: World) -> bool:
         """A world that has made calls after the end no longer shows where its ranks were."""
         logs = world.logs.values()
-        is_theirs = any(log.member.pid in self.pids and log.member.joined >= self.start for log in logs)
+        is_theirs = any(self.has(log.member) for log in logs)
         return is_theirs and all(issued.call.time <= self.end for log in logs for issued in log.recent)
 
 
@@ -78,6 +81,13 @@ class Check:
                 world.is_ambiguous = other.is_ambiguous = True
         world.logs[member.rank] = RankLog(member)
         return world
+
+    def add_failure(self, scope: Scope) -> None:
+        """A rank may leave its world in good order and fail afterwards. Then it has not finished."""
+        for world in self._worlds:
+            for log in world.logs.values():
+                if scope.has(log.member):
+                    log.has_left = False
 
     def is_certain(self, progress: Mapping[int, Progress], now: float) -> bool:
         """Whether the test has gone wrong beyond doubt, so that there is no use in letting it go on."""

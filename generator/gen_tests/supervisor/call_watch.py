@@ -104,6 +104,10 @@ class _Ranks:
         steps = min(map(len, planners.values()), default=0)
         return {rank: tuple(case for plan in plans[:steps] for case in plan) for rank, plans in planners.items()}
 
+    def add_failure(self, scope: Scope) -> None:
+        if self._check:
+            self._check.add_failure(scope)
+
     def is_certain(self, exits: list[Exited], now: float) -> bool:
         return self._check is not None and self._check.is_certain(self._progress(exits), now)
 
@@ -158,12 +162,16 @@ class CallWatch:
         reports = list(filter(None, [self._own.conclude(exits, failed_at), *others]))
         return next((report for report in reports if report.disagreement), reports[-1] if reports else None)
 
-    def of_own_ranks(self, folder: str, recorded: list[Recorded], scope: Scope, failed_at: float) -> CallsReport | None:
-        """Where they are, just after one of them has failed."""
+    def of_own_ranks(
+        self, folder: str, recorded: list[Recorded], scope: Scope, failed_pids: set[int], failed_at: float
+    ) -> CallsReport | None:
+        """Takes note that some of them have just failed, and says where they all are."""
         if not self._is_on:
             return None
         self._catch_up(recorded)
-        return (self._apart[folder][1] if folder in self._apart else self._own).conclude([], failed_at, scope)
+        ranks = self._apart[folder][1] if folder in self._apart else self._own
+        ranks.add_failure(scope._replace(pids=failed_pids))
+        return ranks.conclude([], failed_at, scope)
 
     def _is_due_to_a_lack(self, folder: str, report: CallsReport | None) -> bool:
         from gen_tests.supervisor import lacks

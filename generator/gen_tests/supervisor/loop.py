@@ -131,8 +131,8 @@ class _Watch:
         if now >= self._launcher_limit.due_at and self._launcher_limit.look(self._events.read_all()):
             self._time_out(self._launcher_limit.seconds, lambda: self._launcher_limit.stacks)
         if now >= self._look_at:
+            self._look_at_own_ranks()  # first, since a failure among them may explain a disagreement
             self._ranks_disagree = self._calls.is_certain(self._events.read_all(), self._exits)
-            self._look_at_own_ranks()
             self._look_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         if now >= self._print_at:
             self._print_output()

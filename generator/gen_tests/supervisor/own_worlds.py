@@ -6,6 +6,7 @@ import math
 import os
 import signal
 import time
+from typing import NamedTuple
 
 from gen_tests.base import processes
 from gen_tests.base.reading import text_or_blank
@@ -32,6 +33,11 @@ from gen_tests.supervisor.output import Printer
 _SECONDS_FOR_SURVIVORS = 8.0
 
 
+class _Trouble(NamedTuple):
+    rank: int
+    time: float
+
+
 class _Followed:
     def __init__(self, first: Recorded, started: OwnRankStarted) -> None:
         self.first, self.started, self.folder = first, started, started.folder
@@ -48,18 +54,18 @@ class _Followed:
     def running(self) -> set[int]:
         return self.pids.keys() - self.exits.keys() - self.stopped
 
-    def take(self, new: list[Recorded]) -> float | None:
-        """Returns the time of the first new failure, if there is one."""
+    def take(self, new: list[Recorded]) -> list[_Trouble]:
+        """Returns the new failures."""
         failures = [each for each in new if is_failure(each.event)]
         self.failed.update(each.rank for each in failures)
-        troubles = [each.time for each in failures]
+        troubles = [_Trouble(each.rank, each.time) for each in failures]
         for rank in self.running - self.dumps.keys():
             if dump := text_or_blank(path := paths.crash_file(self.folder, rank)):
                 # Its parent may be no Python, or may be waiting for another rank.
                 ended = self.exits[rank] = Exited(rank, -wording.fatal_signal_in(dump), os.path.getmtime(path))
                 self.dumps[rank] = path
                 self.failed.add(rank)
-                troubles.append(ended.time)
+                troubles.append(_Trouble(rank, ended.time))
         for each in new:
             if isinstance(each.event, OwnRankExited) and each.rank not in self.exits.keys() | self.stopped:
                 if each.event.status == -signal.SIGTERM:  # which is how tests and launchers end the others
@@ -67,8 +73,8 @@ class _Followed:
                     continue
                 self.exits[each.rank] = Exited(each.rank, each.event.status, each.time)
                 if each.event.status and each.rank not in self.failed:
-                    troubles.append(each.time)
-        return min(troubles, default=None)
+                    troubles.append(_Trouble(each.rank, each.time))
+        return troubles
 
     def end_of_case(self, recorded: list[Recorded], at: float) -> float:
         """Of the one that was using this world at that time. Infinity if it goes on."""
@@ -127,12 +133,14 @@ class OwnWorlds:
     def _catch_up(self, world: _Followed, recorded: list[Recorded]) -> None:
         new = world.events.read_new()
         self._admit(new)  # a rank may start ranks too
-        if (trouble_at := world.take(new)) is None:
+        if not (troubles := world.take(new)):
             return
+        trouble_at, failed = min(each.time for each in troubles), {each.rank for each in troubles}
         # The records of calls do not last, and the test goes on to its next case.
         joined = {each.pid: each.rank for each in world.events.read_all() if isinstance(each.event, WorldSeen)}
         scope = Scope({*joined, *world.pids.values()}, world.first.time, world.end_of_case(recorded, trouble_at))
-        calls = self._calls.of_own_ranks(world.folder, recorded, scope, trouble_at)
+        failed_pids = {pid for pid, rank in joined.items() if rank in failed}
+        calls = self._calls.of_own_ranks(world.folder, recorded, scope, failed_pids, trouble_at)
         written = stacks.written(live_folder_of(self._job), joined)
         world.sightings.append(Sighting(trouble_at, calls and call_watch.with_places(calls, written), written))
 
