@@ -104,8 +104,9 @@ def test_an_idle_parent_ends(suite, monkeypatch):
     with ours, theirs:
         channel.send(ours, want("secret", {"PYTHONPATH": str(suite.folder / "site"), **suite.project.mark}))
         parents.answer(theirs)
-        wait_until(lambda: suite.named("warm"))
-        (parent,) = suite.named("warm")
+        # Not by its name: a child that it has just forked still has the same one.
+        (parent,) = [psutil.Process(each.pid) for each in parents._parents.values()]
+        wait_until(lambda: parent in suite.named("warm"))
         folder = parent.environ()["TMPDIR"]
     now[0] = pool.SECONDS_IDLE - 1
     parents.tidy()
