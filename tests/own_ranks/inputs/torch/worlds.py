@@ -2,12 +2,15 @@
 
 import datetime
 import multiprocessing
+import os
 import tempfile
 
 import torch.distributed as dist
 import torch.multiprocessing
 
 FORK = multiprocessing.get_context("fork")
+# Without it, a rank that makes no call can end while its peer is still connecting, and then the peer fails.
+os.environ["TORCH_DIST_INIT_BARRIER"] = "1"
 
 
 def join(rank, size, path, seconds=60):
