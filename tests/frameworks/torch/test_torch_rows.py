@@ -91,6 +91,19 @@ MODULES = {
         dist.all_reduce(total)
         assert total.item() == 2
     """,
+    "ends_at_once": """
+        import atexit, os, sys
+        # Runs after the handlers of gen_tests, and keeps the GIL for long enough that a late thread asks for it.
+        atexit.register(sum, range(20_000_000))
+        import torch, torch.distributed as dist
+        sys.setswitchinterval(60)
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        dist.init_process_group()
+        for thread in set(map(int, os.listdir("/proc/self/task"))) - {os.getpid()}:
+            os.sched_setscheduler(thread, os.SCHED_IDLE, os.sched_param(0))  # so gloo is late to release the tensor
+        total = torch.ones(1)
+        dist.all_reduce(total)
+    """,
 }
 TESTLIST = """
     name,timeout,ranks,framework,command
@@ -102,6 +115,7 @@ TESTLIST = """
     test_is_paddles,300,2,torch,
     test_launches,300,,torch,
     command_sums,300,2,torch,python sums.py
+    command_ends_at_once,300,3,torch,python ends_at_once.py
     command_falls_back,300,2,,python falls_back.py
 """
 
@@ -128,6 +142,7 @@ def outcomes(module_project):
         ("test_is_paddles", "Failed", "^gen_tests: each .* to paddle; set the row's framework cell to paddle"),
         ("test_launches", "Passed", "2 run"),
         ("command_sums", "Passed", "2 ranks"),
+        ("command_ends_at_once", "Passed", "3 ranks"),
         ("command_falls_back", "Failed", "^gen_tests: each .* world of one to torch; set the row's framework cell"),
     ],
 )

@@ -85,8 +85,9 @@ class TorchAdapter(Adapter):
         # All of this also serves a Python that is a row's command, and so no rank of ours. The variables decide.
         if not sys.modules["torch"].distributed.is_available():
             return
-        from gen_tests.frameworks.torch import groups, recording, rendezvous
+        from gen_tests.frameworks.torch import ending, groups, recording, rendezvous
 
+        ending.install()  # first, so that it comes after our other steps at exit
         with or_stand_down("its own rendezvous for PyTorch"):
             rendezvous.install()
         with or_stand_down("gloo in place of nccl, and the size of PyTorch's world"):
