@@ -91,6 +91,14 @@ MODULES = {
         dist.all_reduce(total)
         assert total.item() == 2
     """,
+    "test_has_no_time_for_gloo": """
+        import torch.distributed as dist
+        from gen_tests.frameworks.torch import ending
+        def test_it():
+            ending._LONGEST_WAIT = 0
+            dist.init_process_group()
+            dist.barrier()
+    """,
     "ends_at_once": """
         import atexit, os, sys
         # Runs after the handlers of gen_tests, and keeps the GIL for long enough that a late thread asks for it.
@@ -114,6 +122,7 @@ TESTLIST = """
     test_joins_by_itself,300,2,,
     test_is_paddles,300,2,torch,
     test_launches,300,,torch,
+    test_has_no_time_for_gloo,300,2,torch,
     command_sums,300,2,torch,python sums.py
     command_ends_at_once,300,3,torch,python ends_at_once.py
     command_falls_back,300,2,,python falls_back.py
@@ -141,6 +150,7 @@ def outcomes(module_project):
         ("test_joins_by_itself", "Passed", "1 run"),
         ("test_is_paddles", "Failed", "^gen_tests: each .* to paddle; set the row's framework cell to paddle"),
         ("test_launches", "Passed", "2 run"),
+        ("test_has_no_time_for_gloo", "Passed", "a rank ended while gloo was still busy"),
         ("command_sums", "Passed", "2 ranks"),
         ("command_ends_at_once", "Passed", "3 ranks"),
         ("command_falls_back", "Failed", "^gen_tests: each .* world of one to torch; set the row's framework cell"),
@@ -149,6 +159,11 @@ def outcomes(module_project):
 def test_outcome(outcomes, name, status, says):
     assert outcomes[name].status == status, outcomes[name].output
     assert re.search(says, outcomes[name].output, re.DOTALL), outcomes[name].output
+
+
+@needs_torch
+def test_an_idle_gloo_gets_no_note(outcomes):
+    assert "still busy" not in outcomes["command_sums"].output
 
 
 @needs_torch

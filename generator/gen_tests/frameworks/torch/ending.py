@@ -11,6 +11,7 @@ import glob
 import time
 
 from gen_tests.base.reading import text_or_blank
+from gen_tests.protocol import recorder
 
 _LONGEST_WAIT = 5.0
 
@@ -25,3 +26,5 @@ def _wait_until_gloo_is_idle() -> None:
     while busy and time.monotonic() < give_up:
         time.sleep(0.001)  # also the first time, since a thread that waits for the GIL looks idle
         busy = [thread for thread in busy if "State:\tR" in text_or_blank(f"{thread}/status")]
+    if busy:
+        recorder.note("a rank ended while gloo was still busy")
