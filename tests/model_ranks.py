@@ -6,7 +6,7 @@ from collections import Counter
 from gen_tests.calls import entries
 from gen_tests.calls.check import Check
 from gen_tests.calls.collector import Update
-from gen_tests.calls.entries import Call, Left, Member, Raised, Returned, Signature, Wait
+from gen_tests.calls.entries import Call, GroupName, Left, Member, Place, Raised, Returned, Signature, Unseen, Wait
 from gen_tests.calls.judge import Progress
 
 SUM = Signature("all_reduce", "float32", (4,), "SUM")
@@ -21,14 +21,18 @@ def recv(peer, **changes):
     return send(peer, **changes)._replace(operation="recv")
 
 
+def new_group(*ranks):
+    return Signature("new_group", new_members=entries.members_of(ranks))
+
+
 def encode(entry):
     serials = b"".join(map(entries.SERIAL.pack, getattr(entry, "serials", ())))
     if isinstance(entry, Call):
-        place = entry.function, entry.file, entry.line
-        description = entries.description(entry.group, entry.members, entry.on_host, entry.signature, place, entry.case)
-        return entries.CALL_HEAD.pack(entries.CALL, entry.serial, entry.number, entry.unseen, entry.time) + description
+        return entries.CALL_HEAD.pack(entries.CALL, *entry[:4]) + entries.description(*entry[4:])
+    if isinstance(entry, Unseen):
+        return entries.unseen(*entry)
     if isinstance(entry, Wait):
-        return entries.WAIT_HEAD.pack(entries.WAIT, entry.thread, entry.is_main, entry.threads) + serials
+        return entries.WAIT_HEAD.pack(entries.WAIT, *entry[:4]) + serials
     if isinstance(entry, Left):
         return bytes([entries.LEFT])
     return entries.THREAD_HEAD.pack(entries.RAISED if serials else entries.RETURNED, entry.thread) + serials
@@ -51,27 +55,38 @@ class Job:
             return self.check.conclude(self.progress, None).disagreement
         return None
 
+    def notes(self):
+        return self.check.coverage().notes()
+
 
 class Rank:
     def __init__(self, job, member):
         self.job, self.member, self.counts, self.serials = job, member, Counter(), itertools.count(1)
+        self.unseen = 0
         self.write()
 
     def write(self, *written, **flags):
         self.job.check.add([Update(str(self.member), self.member, list(map(encode, written)), **flags)])
 
-    def issue(self, signature, group="0", members=None, unseen=0, case="a", line=88):
-        bits = sum(1 << rank for rank in members or range(self.member.size))
+    def group(self, order=1, members=None):
+        return GroupName(entries.members_of(members or range(self.member.size)), order)
+
+    def issue(self, signature, group=1, members=None, case="a", line=88, within=None, timeout=0):
+        name = self.group(group, members)
         is_message = signature.operation in ("send", "recv")
-        channel = group, is_message and (signature.operation, signature.peer, signature.tag)
+        channel = name, is_message and (signature.operation, signature.peer, signature.tag)
         self.counts[channel] += 1
-        serial = next(self.serials)
-        place = serial, group, bits, self.counts[channel], unseen, self.job.on_host
-        self.write(Call(*place, signature, "", "/src/model.py", line, case, next(self.job.clock)))
+        serial, place = next(self.serials), Place("/src/model.py", line, within or case)
+        head = serial, self.counts[channel], self.unseen, next(self.job.clock)
+        self.write(Call(*head, name, self.job.on_host or not group, signature, place, case, timeout))
         return serial
 
-    def wait(self, *serials, thread=1, threads=1):
-        self.write(Wait(thread, thread == 1, serials, threads))
+    def misses(self, reason="C++ makes them"):
+        self.unseen += 1
+        self.write(Unseen(self.group(), self.unseen, reason))
+
+    def wait(self, *serials, thread=1, threads=1, timeout=0):
+        self.write(Wait(thread, thread == 1, threads, timeout, serials))
 
     def enter(self, signature, thread=1, threads=1, **options):
         serial = self.issue(signature, **options)

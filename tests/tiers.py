@@ -3,6 +3,7 @@
 # Outside the quick tier, which keeps each subject's main cases on real CMake, CTest and Paddle ranks.
 THOROUGH = (
     "adopt/test_adopt.py",
+    "calls/test_generated_on_ranks.py",
     "calls/test_paddle_ranks.py",
     "calls/test_torch_ranks.py",
     "checks",

@@ -1,15 +1,11 @@
-"""Ten mistakes and a slow rank, through CTest, for each framework."""
+"""Ten mistakes and a slow rank, through CTest, for each framework and backend."""
 
 import re
-import shutil
-from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
-from support import Project
+from call_backends import PADDLE, TORCH
 
-INPUTS = Path(__file__).parent / "inputs"
 FIRST_CALL = r"the ranks disagree on call 1 of group \[0, 1\], in "
 # How the output must begin. FILE stands for the test's file.
 OPENINGS = {
@@ -40,8 +36,8 @@ OPENINGS = {
     ),
     "test_groups_crossed": (
         r"deadlock: ranks 0, 1 wait for each other, in \S*test_two_groups:",
-        r"rank 0 all_reduce\S+ SUM\) FILE:15 waits for rank 1 in call 1 of group \[0, 1\] \(id (\d+)\)",
-        r"rank 1 all_reduce\S+ SUM\) FILE:15 waits for rank 0 in call 1 of group \[0, 1\] \(id (?!\1)\d+\)",
+        r"rank 0 all_reduce\S+ SUM\) FILE:15 waits for rank 1 in call 1 of group \[0, 1\] #2",
+        r"rank 1 all_reduce\S+ SUM\) FILE:15 waits for rank 0 in call 1 of group \[0, 1\] #3",
     ),
     "test_both_receive": (
         r"deadlock: ranks 0, 1 wait for each other, in \S*test_exchange:",
@@ -66,15 +62,11 @@ OPENINGS = {
 }
 
 
-@pytest.fixture(scope="module", params=["paddle", "torch"])
+@pytest.fixture(scope="module", params=[*PADDLE, *TORCH], ids=str)
 def outcomes(request, tmp_path_factory):
-    if not find_spec(request.param):
-        pytest.skip(f"{request.param} is not installed")
-    inputs = INPUTS / {"paddle": "disagreeing", "torch": "disagreeing_torch"}[request.param]
-    project = Project(tmp_path_factory.mktemp(request.param))
-    # Left where they are, they would have this folder's pytest set-up.
-    shutil.copytree(inputs, project.suite, dirs_exist_ok=True)
-    outcomes = project.write().ctest("-j4")
+    suite = {"paddle": "disagreeing", "torch": "disagreeing_torch"}[request.param.framework]
+    project = request.param.project(tmp_path_factory, suite, dict.fromkeys([*OPENINGS, "test_slow_rank"], 2))
+    outcomes = project.ctest("-j4")
     assert project.processes() == []
     return outcomes
 

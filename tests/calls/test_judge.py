@@ -5,9 +5,11 @@ from dataclasses import replace
 import pytest
 
 from gen_tests.calls.check import Scope
-from gen_tests.calls.entries import Signature
+from gen_tests.calls.entries import Raised, Signature
 from gen_tests.calls.wording import last_calls_text
-from model_ranks import MAX, SUM, Job, recv, send
+from model_ranks import MAX, SUM, Job, new_group, recv, send
+
+FROM_0, BARRIER = Signature("broadcast", "float32", (4,), peer=0), Signature("barrier")
 
 
 def change(job, rank, **progress):
@@ -117,6 +119,9 @@ def test_a_receive_from_any_rank_may_take_any_message():
     for rank in job.ranks:
         rank.finish()
     assert job.alarm() is None
+    assert job.notes() == [
+        "not judged: the messages to rank 0 in group [0, 1, 2] (a receive from any rank may take any of them)"
+    ]
 
 
 def test_a_rank_that_crashed_or_failed_has_not_finished():
@@ -132,9 +137,31 @@ def test_a_call_may_pair_up_with_one_from_native_code():
     job = Job(2)
     job.ranks[0].call(MAX)
     job.ranks[0].call(SUM)
-    job.ranks[1].call(SUM, unseen=1)
+    job.ranks[1].misses()
+    job.ranks[1].call(SUM)
     job.ranks[1].finish()
     assert job.alarm() is None
+    assert job.notes() == [
+        "not judged: some calls of group [0, 1] (C++ makes them)",
+        "not judged: the calls of group [0, 1] (C++ makes them, on some ranks only)",
+    ]
+
+
+def test_a_rank_may_have_made_its_last_call_from_native_code():
+    job = Job(2, on_host=False)
+    job.ranks[0].call(SUM)
+    job.ranks[1].misses()
+    job.ranks[1].finish()
+    assert job.alarm() is None
+
+
+def test_the_check_goes_on_after_native_calls_on_every_rank():
+    job = Job(2)
+    for rank in job.ranks:
+        rank.misses()
+    job.ranks[0].enter(SUM)
+    job.ranks[1].finish()
+    assert job.alarm().kind == "abandoned"
 
 
 def test_an_error_that_the_test_expects_is_no_call():
@@ -144,6 +171,9 @@ def test_an_error_that_the_test_expects_is_no_call():
     job.ranks[1].call(SUM)
     job.ranks[1].finish()
     assert job.alarm() is None
+    assert job.notes() == [
+        "not judged: the calls of group [0, 1] from number 2 on (a call raised an error on some ranks only)"
+    ]
 
 
 def test_the_check_goes_on_after_an_error_on_every_rank():
@@ -180,14 +210,104 @@ def test_what_follows_a_failure_is_not_its_cause():
     assert job.check.conclude(job.progress, failed_at).disagreement is None
 
 
-@pytest.mark.parametrize("goes_on", [True, False])
-def test_a_wait_in_a_case_that_the_peer_skipped(goes_on):
+@pytest.mark.parametrize(
+    "then",
+    [
+        lambda rank: rank.enter(SUM, case="b"),
+        lambda rank: rank.enter(MAX, case="b", within="helper"),
+        lambda rank: rank.finish(),
+    ],
+)
+def test_a_rank_that_skipped_is_accused_once_the_call_can_no_longer_come(then):
     job = Job(2)
     job.ranks[0].enter(SUM)
     change(job, 1, skipped={"a": "no fast link"})
-    if goes_on:
-        job.ranks[1].enter(SUM, case="b")
+    assert job.alarm() is None
+    then(job.ranks[1])
     assert job.alarm().text.endswith('rank 1  skipped it: "no fast link"')
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "within"),
+    [(send(1), recv(0), None), (FROM_0, FROM_0, None), (BARRIER, BARRIER, None), (FROM_0, FROM_0, "helper")],
+)
+def test_one_case_may_hand_something_to_another(one, other, within):
+    job = Job(2)
+    change(job, 0, skipped={"b": "for rank 1"})
+    change(job, 1, skipped={"a": "for rank 0"})
+    job.ranks[0].call(one, within=within)
+    job.ranks[1].call(other, case="b", within=within)
+    assert (job.alarm(), job.notes(), job.check.coverage().judged) == (None, [], 1)
+
+
+def test_a_helpers_call_in_different_cases_is_noted_and_explains_what_follows():
+    job = Job(2)
+    job.ranks[0].call(SUM, within="helper")
+    job.ranks[1].call(SUM, case="b", within="helper")
+    crossing = "call 1 of group [0, 1] was made in different cases: by rank 0 at model.py:88, in a and rank 1 at"
+    assert job.alarm() is None
+    assert crossing in job.notes()[0]
+    job.ranks[0].enter(SUM, case="b")
+    job.ranks[1].finish()
+    assert f"Before that, {crossing}" in job.alarm().text
+
+
+@pytest.mark.parametrize("is_deadlock", [True, False])
+@pytest.mark.parametrize(
+    ("of_call", "of_wait", "deadline", "named_at"),
+    [(0, 0, 99, 1), (5, 0, 99, 6), (1800, 5, 99, 6), (1800, 0, 9999, 1), (50, 0, 40, 1)],
+)
+def test_a_wait_is_given_its_own_timeout(is_deadlock, of_call, of_wait, deadline, named_at):
+    job = Job(2)
+    job.ranks[0].wait(job.ranks[0].issue(SUM, timeout=of_call), timeout=of_wait)
+    job.ranks[1].enter(recv(0)) if is_deadlock else job.ranks[1].finish()
+    assert next(now for now in range(99) if job.check.is_certain(job.progress, now, deadline)) == named_at
+
+
+def test_a_deadlock_that_its_timeout_ends_is_named_only_if_the_test_fails():
+    job = Job(2)
+    serial = job.ranks[0].enter(SUM, timeout=5)
+    job.ranks[1].enter(recv(0))
+    assert job.alarm() is None
+    job.ranks[0].write(Raised(1, (serial,)))
+    assert job.check.conclude(job.progress, None).disagreement is None
+    assert job.check.conclude(job.progress, 99).disagreement.kind == "deadlock"
+
+
+@pytest.mark.parametrize(
+    ("lists", "is_wrong"),
+    [
+        ([(0, 1), (0, 1), (0, 1), (0, 1)], False),
+        ([(0,), (1,), (2,), (3,)], False),
+        ([(0, 1), (0, 1), (2,), (0, 2)], False),
+        ([(0, 1), (0, 1), None, None], False),
+        ([(0, 1), (0, 1), (2, 3), (2, 3)], True),
+        ([(0, 1), (1,), (0, 1), (0, 1)], True),
+    ],
+)
+def test_new_group_with_different_lists(lists, is_wrong):
+    job = Job(4)
+    for rank, ranks in zip(job.ranks, lists, strict=True):
+        if ranks:
+            rank.call(new_group(*ranks), group=0)
+        rank.finish()
+    assert bool(job.alarm()) == is_wrong
+
+
+def test_new_group_waits_only_for_its_members():
+    job = Job(3)
+    job.ranks[0].enter(new_group(0, 1), group=0)
+    job.ranks[2].finish()
+    assert job.alarm() is None
+    job.ranks[1].finish()
+    assert job.alarm().text.startswith("rank 0 waits for rank 1, which has finished, in call 1 of new_group")
+
+
+def test_a_call_that_was_only_queued_is_shown_after_a_timeout():
+    job = Job(2, on_host=False)
+    job.ranks[0].call(SUM)
+    waiting, _ = job.check.conclude(job.progress, None).ranks
+    assert (waiting.state, waiting.calls[0].marked) == ("has started a call that waits for rank 1", True)
 
 
 def test_a_fixture_may_run_in_different_cases():
@@ -210,13 +330,14 @@ def test_plans(plan, says):
 
 def test_nothing_is_concluded_from_entries_that_were_lost():
     job = Job(2)
-    job.ranks[0].enter(SUM, group="1")
+    job.ranks[0].enter(SUM, group=2)
     job.ranks[1].write(has_gap=True)
     job.ranks[1].enter(SUM)
     assert job.alarm() is None
     job.ranks[0].returns()
     job.ranks[0].enter(MAX)
     assert job.alarm().kind == "mismatch"
+    assert job.notes() == ["not judged: some calls of rank 1 (they came faster than its record was read)"]
 
 
 def test_worlds_are_told_apart():
@@ -241,3 +362,4 @@ def test_worlds_that_cannot_be_told_apart_are_not_judged():
     job.ranks[0].call(SUM)
     job.ranks[1].call(MAX)
     assert job.alarm() is None
+    assert job.notes() == ["not judged: the calls of a world of 2 ranks (another met at the same address)"]

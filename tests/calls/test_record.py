@@ -17,11 +17,14 @@ RANK = """
 import os, signal, sys
 from unittest import mock
 from gen_tests.calls.entries import Signature
-from gen_tests.calls.recorder import Group, Recorder, Runner
-recorder = Recorder("/framework/__init__.py", Runner(lambda: "test_it", lambda rank: "", lambda: False))
+from gen_tests.calls import callers, membership, record, recorder
+runner = membership.Runner(lambda: "test_it", lambda rank: "", lambda: False, print)
+recorder = recorder.Recorder(callers.Callers("/framework/__init__.py", {}), runner)
 with mock.patch("os.open"), mock.patch("mmap.mmap"), mock.patch("builtins.open"), mock.patch("time.time"):
-    recorder.join("here", 2, 1)
-    recorder.issue(Group(recorder.world, "0", [0, 1], on_host=True), Signature("barrier"), sys._getframe())
+    recorder.membership.join("here", 2, 1)
+    world = recorder.membership.world
+    group = record.Group(world, world.next_name([0, 1]), [0, 1], on_host=True)
+    recorder.issue(group, Signature("barrier"), recorder.callers.find(sys._getframe()))
 """
 
 
@@ -53,7 +56,7 @@ def test_a_record_outlives_its_process(tmp_path, ending, is_orderly):
     run(sys.executable, "-c", RANK + ending, env={CALLS: tmp_path}, status=None)
     (update,) = Collector(str(tmp_path)).collect()
     call, *rest = map(entries.decode, update.entries)
-    assert (update.member.rank, call.signature.operation, call.line, call.case) == (1, "barrier", 9, "test_it")
+    assert (update.member.rank, call.signature.operation, call.place.line, call.case) == (1, "barrier", 12, "test_it")
     assert update.has_ended
     assert rest == [entries.Left()] * is_orderly
     assert not list(tmp_path.iterdir())

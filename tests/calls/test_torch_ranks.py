@@ -1,54 +1,89 @@
 """The check on real ranks of PyTorch."""
 
 import re
-import shutil
-from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.skipif(not find_spec("torch"), reason="torch is not installed")
+from call_backends import TORCH
 
-ROWS = """name,timeout,ranks,framework
-test_innocent,400,3,torch
-test_own_ranks,400,,torch
-test_gives_up,400,2,torch
-"""
-GIVES_UP = """
-    import datetime, time
-    import torch, torch.distributed as dist
+DISAGREE, DEADLOCK = r"the ranks disagree on call \d+ of ", "deadlock: ranks 0, 1 wait for each other"
+HERE = r"mistakes\.py:\d+"
+# How the output must begin, line by line.
+MISTAKES = {
+    "functional_reduction": (DISAGREE, rf"rank 0 all_reduce\(float32\[4\], SUM\) {HERE}", "rank 1 .*MAX"),
+    "functional_crossed": (DEADLOCK, r"rank 0 .*group \[0, 1\] #3", r"rank 1 .*group \[0, 1\] #2"),
+    "compiled": (DISAGREE, f"rank 0 .*SUM\\) compiled code's all_reduce,.* at {HERE}", "rank 1 .*MAX"),
+    "coalesced": (DISAGREE, r"rank 0 all_reduce\(float32 tensors of 4, 2 elements", "rank 1 .* of 2, 4 elements"),
+    "dtensor_on_one_rank": (DISAGREE, f"rank 0 .* DTensor's all_gather, in full_tensor at {HERE}", "rank 1 barrier"),
+    "ddp_one_more_batch": (
+        "rank 1 waits for rank 0, which has finished",
+        "rank 0 finished after",
+        rf"rank 1 all_reduce\(float32\[20\], SUM\) DDP's gradient all_reduce, in backward at {HERE}",
+    ),
+    "ddp_in_its_own_group": (DEADLOCK, "rank 0 barrier", "rank 1 .*DDP's gradient"),
+    "fsdp_one_more_batch": (DISAGREE, "rank 0 barrier", f"rank 1 .* FSDP's all_gather,.* at {HERE}"),
+    "after_monitored_barrier": (DISAGREE, "rank 0 .*SUM", "rank 1 .*MAX"),
+    "own_group_only": (DISAGREE + "new_group", r"rank 0 new_group\(\[0\]\)", r"rank 1 new_group\(\[0, 1\]\)"),
+    "barriers_crossed": (DEADLOCK, "rank 0 barrier", "rank 1 barrier"),
+    "batch_nobody_sends": ("rank 1 waits for rank 0, which has finished, in message 1",),
+    "timeout_not_expected": (DEADLOCK,),
+    "gives_up": (
+        r"(?s:.*)rank 0 got an error while it waited for rank 1;(?s:.*)",
+        "rank 1 is at .* in wait_for_a_file",
+    ),
+}
+ONLY_ON_GLOO = (
+    "after_monitored_barrier",
+    "timeout_not_expected",
+    "gives_up",
+    "own_ranks",
+    "not_judged",
+    "other_release",
+)
+# NCCL only queues the call, and the rank then waits where the recorder does not see it.
+NOT_ON_NCCL = ("ddp_in_its_own_group",)
+OTHERS = {"innocent": 3, "across_cases": 2, "not_judged": 2, "own_ranks": 0, "other_release": 0}
 
-    def wait_for_a_file():
-        time.sleep(600)
 
-    def test_it():
-        dist.init_process_group("gloo")
-        dist.barrier()
-        if dist.get_rank() == 1:
-            wait_for_a_file()
-        dist.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=1))
-        dist.all_reduce(torch.ones(2))
-"""
-
-
-@pytest.fixture(scope="module")
-def outcomes(module_project):
-    shutil.copytree(Path(__file__).parent / "inputs" / "torch", module_project.suite, dirs_exist_ok=True)
-    return module_project.write(ROWS, test_gives_up=GIVES_UP).ctest("-j4")
+@pytest.fixture(scope="module", params=TORCH, ids=str)
+def outcome_of(request, tmp_path_factory):
+    left_out = {"gloo": (), "like_nccl": ONLY_ON_GLOO, "nccl": ONLY_ON_GLOO + NOT_ON_NCCL}[request.param.name]
+    ranks = {
+        f"test_{name}": count for name, count in (OTHERS | dict.fromkeys(MISTAKES, 2)).items() if name not in left_out
+    }
+    envs = {f"test_{name}": f"MISTAKE={name}" for name in MISTAKES}
+    modules = dict.fromkeys(envs, "from mistakes import test_it\n")
+    outcomes = request.param.project(tmp_path_factory, "torch", ranks, envs, **modules).ctest("-j3")
+    return lambda name: pytest.skip(f"not for {request.param}") if name in left_out else outcomes[f"test_{name}"]
 
 
-def test_no_false_alarm(outcomes):
-    assert outcomes["test_innocent"].status == "Passed", outcomes["test_innocent"].output
+@pytest.mark.parametrize("name", ["innocent", "across_cases"])
+def test_no_false_alarm(outcome_of, name):
+    status, output = outcome_of(name)
+    assert status == "Passed", output
 
 
-def test_forked_ranks_with_one_world_after_another(outcomes):
-    status, output = outcomes["test_own_ranks"]
+@pytest.mark.parametrize("name", MISTAKES)
+def test_the_mistake_is_named_first(outcome_of, name):
+    status, output = outcome_of(name)
+    assert re.match("gen_tests: " + ".*\n ?".join(MISTAKES[name]), re.sub(" +", " ", output)), output
+    assert status == "Failed"
+
+
+def test_forked_ranks_with_one_world_after_another(outcome_of):
+    status, output = outcome_of("own_ranks")
     assert re.search(r"gen_tests: the ranks disagree on .*\n.*\[3\], SUM.*\n.*\[3\], MIN", output), output
     assert status == "Failed"
 
 
-def test_a_backend_that_gives_up_on_a_peer(outcomes):
-    status, output = outcomes["test_gives_up"]
-    says = r"rank 0 got an error while it waited for rank 1;.*\nrank 1 is at [^\n]* in wait_for_a_file"
-    assert re.search(says, output, re.DOTALL), output
-    assert status == "Failed"
+@pytest.mark.parametrize(
+    ("name", "says"),
+    [
+        ("not_judged", "not judged: some calls of group [0, 1] (the test calls a backend's own methods)"),
+        ("other_release", "does not know this release, and goes without the check of PyTorch's calls"),
+    ],
+)
+def test_the_closing_line_says_what_was_not_judged(outcome_of, name, says):
+    status, output = outcome_of(name)
+    assert says in output.splitlines()[-1], output
+    assert status == "Passed"

@@ -44,6 +44,7 @@ class Result:
     stacks: list[Stack] = field(default_factory=list)
     folder: str = ""
     calls: CallsReport | None = None  # where the ranks disagreed, or failed or hung after making calls
+    judged_calls: int = 0  # collective calls and messages on which the ranks were found to agree
     rerun: str = ""  # for a failure: the command that runs just its case again
     start: str = ""  # WARM if every rank was; blank if nothing was started
     why_cold: str = ""

@@ -1,8 +1,8 @@
 """Recording the ranks' collective and point-to-point calls, and judging the records. See docs/calls.md.
 
-in a rank:          a framework's wrappers -> recorder -> entries -> ring (a file)
+in a rank:          a framework's hooks -> recorder -> record -> entries -> ring (a file)
 on the same host:   collector
-in the supervisor:  check -> ledger -> judge -> wording -> findings
+in the supervisor:  check -> ledger -> judge -> wording, coverage -> findings
 """
 
 import os

@@ -2,20 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from itertools import combinations
+import re
+from collections.abc import Collection, Iterable, Mapping
+from itertools import combinations, permutations
 from math import prod
 
-from gen_tests.calls.entries import RECV, SEND, Call, Signature
+from gen_tests.calls.entries import NEW_GROUP, RECV, SEND, Call, Signature
 
 
 def is_message(call: Call) -> bool:
     return call.signature.operation in (SEND, RECV)
 
 
-def all_match(calls: Iterable[Call]) -> bool:
-    signatures = {call.signature for call in calls}
+def all_match(calls: Mapping[int, Call]) -> bool:
+    """`calls` are by rank."""
+    signatures = {call.signature for call in calls.values()}
+    if len(signatures) > 1 and next(iter(signatures)).operation == NEW_GROUP:
+        members = [(rank, call.signature.new_members) for rank, call in calls.items()]
+        return not any(_get_in_the_way(*one, *other) for one, other in permutations(members, 2))
     return len(signatures) == 1 or all(_match(*pair) for pair in combinations(signatures, 2))
+
+
+def _get_in_the_way(rank: int, members: int, other_rank: int, other_members: int) -> bool:
+    """The frameworks name a group by a count of the calls, and its members meet under that name.
+
+    So it harms nobody if ranks that meet no one give other lists, as when each makes a group of itself alone.
+    """
+    if members == other_members or not meets_others(rank, members):
+        return False
+    return bool(members >> other_rank & 1) or meets_others(other_rank, other_members)
+
+
+def meets_others(rank: int, members: int) -> bool:
+    return bool(members >> rank & 1) and members != 1 << rank
 
 
 def _match(one: Signature, other: Signature) -> bool:
@@ -25,6 +44,8 @@ def _match(one: Signature, other: Signature) -> bool:
     if one.reduction and other.reduction and one.reduction != other.reduction:
         return False
     if one.dtype and other.dtype and one.dtype != other.dtype:
+        return False
+    if one.sizes and other.sizes and one.sizes != other.sizes:
         return False
     return one.shape is None or other.shape is None or _shapes_agree(one.shape, other.shape)
 
@@ -39,3 +60,20 @@ def _shapes_agree(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
 
 def in_different_cases(calls: Iterable[Call]) -> bool:
     return len({call.case for call in calls if call.case}) > 1
+
+
+def pools_data(call: Call) -> bool:
+    """Every rank gives to the result. With a root or a barrier, one case may rightly hand something to another."""
+    return call.signature.peer is None and bool(call.signature.dtype) and not is_message(call)
+
+
+def mixes_cases(calls: Collection[Call]) -> bool:
+    """Whether the data of different cases goes into one result.
+
+    A helper, such as one with a cache, may rightly run in whichever case first needs it on each rank.
+    """
+    return in_different_cases(calls) and all(pools_data(call) and _is_in_the_case_itself(call) for call in calls)
+
+
+def _is_in_the_case_itself(call: Call) -> bool:
+    return call.place.within == re.split("[.:]", call.case.partition("[")[0])[-1]

@@ -1,4 +1,4 @@
-"""Who makes a call: the user's line, and the threads that could make another."""
+"""Who makes a call: the user's line, the part of the framework that acts for it, and the threads that could."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import _thread
 import os
 import sys
 import threading
-from types import FrameType
+from collections.abc import Mapping
+from types import CodeType, FrameType
 
 from gen_tests.base.installation import PACKAGE_FOLDER
 from gen_tests.calls.entries import Place
@@ -15,44 +16,61 @@ _OUR_FOLDER = PACKAGE_FOLDER + os.sep
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 # Threads that never make a call of the user's: ours, tqdm's, pytest-timeout's, and the one behind a Queue.
 _HARMLESS_THREADS = ("gen_tests", "TMonitor", "pytest_timeout", "QueueFeederThread")
+_DECORATORS = ("wrapper", "decorate_context", "inner")  # Their names say nothing.
 
 
 class Callers:
-    def __init__(self, framework_file: str) -> None:
+    def __init__(self, framework_file: str, makers: Mapping[str, str]) -> None:
+        """`makers` names the parts of the framework, by how the names of their modules or generated files begin."""
         self._framework_folder = os.path.dirname(framework_file) + os.sep
-        self._is_users: dict[str, bool] = {}
-        self._places: dict[tuple[str, int, int, int, int], Place] = {}
+        self._makers = makers
+        # By id, since hashing code is slow. Keeping the code keeps its id its own.
+        self._is_users: dict[int, bool] = {}
+        self._codes: list[CodeType] = []
+        self._places: dict[tuple[int, ...], Place] = {}
 
     def find(self, caller: FrameType) -> Place:
-        """The nearest code of the user's."""
         frame: FrameType | None = caller
-        depth, callee_position, known = 0, 0, self._is_users
+        way, is_users = [], self._is_users
         while frame is not None:
-            file = frame.f_globals.get("__file__") or frame.f_code.co_filename
-            if file not in known:
-                known[file] = self._belongs_to_user(file)
-            if known[file]:
-                key = file, frame.f_lineno, frame.f_lasti, depth, callee_position
-                if key not in self._places:
-                    self._places[key] = _function_called(caller, frame), frame.f_code.co_filename, frame.f_lineno
-                return self._places[key]
-            depth, callee_position, frame = depth + 1, frame.f_lasti, frame.f_back
-        return "", caller.f_code.co_filename, caller.f_lineno
+            code = id(frame.f_code)
+            way.append(code)
+            if code not in is_users:
+                self._codes.append(frame.f_code)
+                is_users[code] = self._belongs_to_user(frame)
+            if is_users[code]:
+                key = *way, frame.f_lasti
+                return self._places.get(key) or self._places.setdefault(key, self._place(caller, frame))
+            frame = frame.f_back
+        return self._place(caller, None)
 
-    def _belongs_to_user(self, file: str) -> bool:
-        if file.startswith((self._framework_folder, _OUR_FOLDER, "<frozen", "<decorator")):
+    def _belongs_to_user(self, frame: FrameType) -> bool:
+        file = _file_of(frame)
+        if file.startswith((self._framework_folder, _OUR_FOLDER, "<frozen", "<decorator")) or self._maker(frame):
             return False
         return not file.startswith(_STANDARD_FOLDER) or "site-packages" in file
 
+    def _maker(self, frame: FrameType) -> str:
+        names = str(frame.f_globals.get("__name__")), frame.f_code.co_filename
+        return next((maker for start, maker in self._makers.items() if any(n.startswith(start) for n in names)), "")
 
-def _function_called(innermost: FrameType, user: FrameType) -> str:
-    frame: FrameType | None = innermost
-    name = ""
-    while frame is not None and frame is not user:
-        if frame.f_code.co_name != "wrapper":  # A decorator's name says nothing.
+    def _place(self, innermost: FrameType, user: FrameType | None) -> Place:
+        frame: FrameType | None = innermost
+        function = maker = ""
+        while frame is not None and frame is not user:
             name = frame.f_code.co_name
-        frame = frame.f_back
-    return "" if name.startswith(("_", "<")) else name
+            is_telling = not name.startswith(("_", "<")) and name not in _DECORATORS
+            if is_telling and _file_of(frame).startswith(self._framework_folder):
+                function = name
+            maker = maker or self._maker(frame)
+            frame = frame.f_back
+        if user is None:
+            return Place(innermost.f_code.co_filename, innermost.f_lineno, maker=maker)
+        return Place(user.f_code.co_filename, user.f_lineno, user.f_code.co_name, function, maker)
+
+
+def _file_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__file__") or frame.f_code.co_filename)
 
 
 def threads_that_could_call(is_main_thread: bool) -> int:

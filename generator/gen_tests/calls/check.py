@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from gen_tests.calls import entries, judge, wording
 from gen_tests.calls.collector import Update
+from gen_tests.calls.coverage import Coverage, coverage_of
 from gen_tests.calls.entries import RENDEZVOUS, Call, Member
 from gen_tests.calls.judge import Finding, Progress
 from gen_tests.calls.ledger import RankLog, World
@@ -39,11 +41,13 @@ class Check:
     """Judges the worlds below one job. `progress` is that of the job's ranks, and is empty if it has none."""
 
     def __init__(self) -> None:
+        self._forgotten = Coverage()
         self._worlds: list[World] = []
         self._open_records: dict[str, World] = {}
         self._ended_at: dict[World, float] = {}
         self._suspected_since: dict[Finding, float] = {}
         self._confirmed: tuple[World, Finding] | None = None
+        self._left_to_time_out: dict[World, Finding] = {}
 
     def add(self, updates: Iterable[Update], case_at: Callable[[float], str] | None = None) -> None:
         """`case_at` names the case that was running at a time, for ranks that do not run the cases themselves."""
@@ -89,18 +93,28 @@ class Check:
                 if scope.has(log.member):
                     log.has_left = False
 
-    def is_certain(self, progress: Mapping[int, Progress], now: float) -> bool:
-        """Whether the test has gone wrong beyond doubt, so that there is no use in letting it go on."""
+    def is_certain(self, progress: Mapping[int, Progress], now: float, deadline: float = math.inf) -> bool:
+        """Whether the test has gone wrong beyond doubt, so that there is no use in letting it go on.
+
+        A wait with a timeout of its own is given that time, unless the test's `deadline` would come first.
+        """
         if judge.plans_differ(progress):
             return True
         findings = self._findings(progress, has_failed=False)
         self._suspected_since = {finding: self._suspected_since.get(finding, now) for finding in findings.values()}
         for world, finding in findings.items():
-            if now - self._suspected_since[finding] >= SECONDS_TO_CONFIRM:
+            confirmed_at = self._suspected_since[finding] + SECONDS_TO_CONFIRM
+            given_up_at = confirmed_at + finding.timeout
+            if confirmed_at <= now < given_up_at < deadline:
+                self._left_to_time_out[world] = finding
+            elif confirmed_at <= now:
                 self._confirmed = world, finding
                 return True
         self._forget_ended_worlds(now, keep=findings)
         return False
+
+    def coverage(self) -> Coverage:
+        return sum(map(coverage_of, self._worlds), self._forgotten)
 
     def conclude(
         self, progress: Mapping[int, Progress], failed_at: float | None, scope: Scope | None = None
@@ -109,13 +123,18 @@ class Check:
         findings = self._findings(progress, has_failed=failed_at is not None)
         if self._confirmed and self._confirmed[0] not in findings:
             findings = dict([self._confirmed]) | findings
+        for world, finding in self._left_to_time_out.items():
+            # The timeout has come, and the test did not expect it.
+            if failed_at is not None and any(each in world.logs[each.rank].last_errors for each in finding.calls):
+                findings.setdefault(world, finding)
+        lasting = {*self._suspected_since, *self._left_to_time_out.values()}
         for world, finding in findings.items():
             if scope and not scope.covers(world):
                 continue
             # What ranks do after one of them has failed is an effect of that.
             is_cause = failed_at is None or all(issued.call.time <= failed_at for issued in finding.calls)
             is_cause = is_cause or (world, finding) == self._confirmed
-            is_only_a_moment = finding.kind is DisagreementKind.DEADLOCK and finding not in self._suspected_since
+            is_only_a_moment = finding.kind is DisagreementKind.DEADLOCK and finding not in lasting
             if is_cause and not is_only_a_moment and not judge.plans_differ(progress):
                 own = _progress_in(world, progress)
                 return CallsReport(wording.describe(finding, world, own), wording.last_calls(world, own, finding))
@@ -144,6 +163,8 @@ class Check:
         for world, since in self._ended_at.items():
             if world not in kept and now - since > _SECONDS_FOR_LATECOMERS:
                 self._worlds.remove(world)
+                self._left_to_time_out.pop(world, None)
+                self._forgotten += coverage_of(world)
 
 
 def _progress_in(world: World, progress: Mapping[int, Progress]) -> Mapping[int, Progress]:

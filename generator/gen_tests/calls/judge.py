@@ -5,18 +5,21 @@ Each rule holds back wherever a correct program could have left the same records
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import field
 
 from gen_tests.base.frozen import dataclass
 from gen_tests.calls import agreement
-from gen_tests.calls.entries import RECV, RENDEZVOUS, SEND, Wait
+from gen_tests.calls.entries import NEW_GROUP, RECV, RENDEZVOUS, SEND, Wait, ranks_in
 from gen_tests.calls.ledger import Channel, Issued, RankLog, World
 from gen_tests.protocol.findings import DisagreementKind
 
 # In these, data flows from the root to the others, or from the others to the root.
 _FROM_ROOT = ("broadcast", "scatter")
 _TO_ROOT = ("reduce", "gather")
+# The frameworks' default timeouts begin here. They are a last resort, and no test waits for one.
+_DEFAULT_TIMEOUTS = 600
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Progress:
 
     plan: tuple[str, ...] | None = None  # Its cases in order, once it has said.
     skipped: Mapping[str, str] = field(default_factory=dict)  # The reason for each case.
-    has_exited: bool = False  # It has exited.
+    has_exited: bool = False
     has_failed: bool = False
 
 
@@ -37,6 +40,7 @@ class Finding:
     calls: tuple[Issued, ...]
     absent: tuple[int, ...] = ()  # The ranks that will never make the call.
     skipped_case: str = ""
+    timeout: float = 0  # The test's own, after which a wait in these calls raises an error that it may expect.
 
 
 def judge(world: World, progress: Mapping[int, Progress], *, has_failed: bool = False) -> Finding | None:
@@ -44,7 +48,7 @@ def judge(world: World, progress: Mapping[int, Progress], *, has_failed: bool = 
     if world.is_ambiguous:
         return None
     rules = _Rules(world, progress, has_failed)
-    for rule in (rules.mismatches, rules.waits_in_skipped_cases, rules.calls_never_joined, rules.deadlocks):
+    for rule in (rules.mismatches, rules.calls_never_joined, rules.deadlocks):
         # The first mistake is the likeliest cause of the others.
         if findings := list(rule()):
             return min(findings, key=lambda finding: (finding.calls[0].rank, finding.calls[0].call.serial))
@@ -58,9 +62,12 @@ def plans_differ(progress: Mapping[int, Progress]) -> bool:
 def absent_ranks(world: World, issued: Issued) -> list[int]:
     """Those that are known not to have made their side of the call."""
     absent = []
-    for rank in issued.channel.ranks:
+    for rank in _ranks_needed(issued):
         log = world.logs.get(rank)
-        if rank in issued.channel.reached:
+        unseen = log and log.unseen.get(issued.call.group)
+        if unseen and unseen.times > issued.call.unseen:
+            is_absent = False  # It may have made it past the recorder.
+        elif rank in issued.channel.reached:
             is_absent = issued.channel.reached[rank] < issued.call.number
         elif log:
             is_absent = not log.has_gap
@@ -69,6 +76,28 @@ def absent_ranks(world: World, issued: Issued) -> list[int]:
         if is_absent:
             absent.append(rank)
     return absent
+
+
+def _ranks_needed(issued: Issued) -> tuple[int, ...]:
+    signature = issued.call.signature
+    if signature.operation != NEW_GROUP:
+        return issued.channel.ranks
+    return ranks_in(signature.new_members) if agreement.meets_others(issued.rank, signature.new_members) else ()
+
+
+def first_doubt(world: World, channel: Channel) -> tuple[float, str]:
+    """The number from which the channel's calls may not pair up by their numbers, and why."""
+    name = channel.name
+    if name.sender is not None and name.sender == name.receiver:
+        return 0, ""  # A message to oneself has no other rank to disagree with.
+    if name.receiver is not None and name._replace(sender=None) in world.channels:
+        return 0, "a receive from any rank may take any of them"
+    raised = "a call raised an error on some ranks only"  # It may or may not have used up its number there.
+    doubts = [(number + 1, raised) for number, ranks in channel.raised.items() if len(ranks) < len(channel.ranks)]
+    if channel.shifted_at is not None:
+        reasons = [log.unseen[name.group].reason for log in world.logs.values() if name.group in log.unseen]
+        doubts.append((channel.shifted_at, f"{reasons[0]}, on some ranks only" if reasons else raised))
+    return min(doubts, default=(math.inf, ""))
 
 
 def awaited_calls(log: RankLog, wait: Wait) -> list[Issued]:
@@ -86,7 +115,7 @@ class _Rules:
         self._world, self._has_failed = world, has_failed
         self._progress = {rank: progress.get(rank, Progress()) for rank in range(world.size)}
         self._finished = {rank for rank, each in self._progress.items() if has_finished(world.logs.get(rank), each)}
-        self._limits = {channel: self._first_doubtful_number(channel) for channel in world.channels.values()}
+        self._limits = {channel: first_doubt(world, channel)[0] for channel in world.channels.values()}
 
     def mismatches(self) -> Iterator[Finding]:
         for channel in self._world.channels.values():
@@ -97,36 +126,19 @@ class _Rules:
                     break
 
     def _compare(self, calls: tuple[Issued, ...]) -> Finding | None:
-        plain = [issued.call for issued in calls]
-        if agreement.in_different_cases(plain) and self._run_the_same_cases(calls):
-            for issued in calls:
-                if skippers := self._ranks_that_skipped(issued, [each.rank for each in calls if each is not issued]):
-                    return Finding(DisagreementKind.ABANDONED, (issued,), skippers, issued.call.case)
-            if not agreement.is_message(plain[0]):
-                return Finding(DisagreementKind.MISMATCH, calls)
-        return None if agreement.all_match(plain) else Finding(DisagreementKind.MISMATCH, calls)
+        plain = {issued.rank: issued.call for issued in calls}
+        in_different_cases = agreement.in_different_cases(plain.values()) and self._run_the_same_cases(calls)
+        if agreement.all_match(plain) and not (in_different_cases and agreement.mixes_cases(plain.values())):
+            return None
+        for issued in calls if in_different_cases else ():
+            others = [each.rank for each in calls if each.call.case != issued.call.case]
+            if skippers := tuple(rank for rank in others if issued.call.case in self._progress[rank].skipped):
+                return Finding(DisagreementKind.ABANDONED, (issued,), skippers, issued.call.case)
+        return Finding(DisagreementKind.MISMATCH, calls)
 
     def _run_the_same_cases(self, calls: tuple[Issued, ...]) -> bool:
         plans = {self._progress[issued.rank].plan for issued in calls}
         return len(plans) == 1 and None not in plans and self._world.address != RENDEZVOUS
-
-    def waits_in_skipped_cases(self) -> Iterator[Finding]:
-        if self._world.address == RENDEZVOUS:  # Ranks may meet in whichever case first needs it.
-            return
-        for log in self._world.logs.values():
-            waited = [issued for wait in log.waits.values() for issued in awaited_calls(log, wait)]
-            for issued in filter(self._counts, waited + log.last_errors):
-                if skippers := self._ranks_that_skipped(issued, absent_ranks(self._world, issued)):
-                    yield Finding(DisagreementKind.ABANDONED, (issued,), skippers, issued.call.case)
-
-    def _ranks_that_skipped(self, issued: Issued, ranks: list[int]) -> tuple[int, ...]:
-        own_call = issued.channel.open.get(issued.call.number, {})
-        return tuple(
-            rank
-            for rank in ranks
-            if issued.call.case in self._progress[rank].skipped
-            and not (rank in own_call and own_call[rank].call.case == issued.call.case)
-        )
 
     def calls_never_joined(self) -> Iterator[Finding]:
         if not self._finished:
@@ -134,11 +146,27 @@ class _Rules:
         for channel in self._world.channels.values():
             for number in sorted(channel.open):
                 calls = tuple(issued for _, issued in sorted(channel.open[number].items()))
-                absent = tuple(rank for rank in absent_ranks(self._world, calls[0]) if rank in self._finished)
+                if channel.name.operation == NEW_GROUP:  # Only its members wait in it, and not on every backend.
+                    calls = tuple(issued for issued in calls if _ranks_needed(issued) and not issued.is_done)
+                absent = self._finished.intersection(absent_ranks(self._world, calls[0])) if calls else None
                 if absent and self._needs_its_peers(calls):
-                    is_send = calls[0].call.signature.operation == SEND
-                    yield Finding(DisagreementKind.UNRECEIVED if is_send else DisagreementKind.ABANDONED, calls, absent)
+                    yield self._never_joined(calls, tuple(sorted(absent)))
                     break
+
+    def _never_joined(self, calls: tuple[Issued, ...], absent: tuple[int, ...]) -> Finding:
+        first = calls[0].call
+        timeout = max(self._timeout_of(issued) for issued in calls)
+        if first.signature.operation == SEND:
+            return Finding(DisagreementKind.UNRECEIVED, calls, absent, timeout=timeout)
+        is_skipped = all(first.case in self._progress[rank].skipped for rank in absent)
+        skipped_case = first.case if is_skipped and self._world.address != RENDEZVOUS else ""
+        return Finding(DisagreementKind.ABANDONED, calls, absent, skipped_case, timeout)
+
+    def _timeout_of(self, issued: Issued) -> float:
+        """The wait's own, or else the call's or its group's. 0 if the test has set none."""
+        waits = [wait for wait in self._world.logs[issued.rank].waits.values() if issued.call.serial in wait.serials]
+        timeout = max((wait.timeout for wait in waits), default=0) or issued.call.timeout
+        return timeout if timeout < _DEFAULT_TIMEOUTS else 0
 
     def _needs_its_peers(self, calls: tuple[Issued, ...]) -> bool:
         # A call that has moved its data without the absent rank was joined from native code. With a root, some
@@ -160,9 +188,9 @@ class _Rules:
         while stuck:
             hopeless = {rank: self._hopeless_calls(log, stuck.keys() | self._finished) for rank, log in stuck.items()}
             if all(hopeless.values()):
-                yield Finding(
-                    DisagreementKind.DEADLOCK, tuple(issued for rank in sorted(stuck) for issued in hopeless[rank])
-                )
+                calls = tuple(issued for rank in sorted(stuck) for issued in hopeless[rank])
+                timeout = min(filter(None, map(self._timeout_of, calls)), default=0)  # The first to give up ends it.
+                yield Finding(DisagreementKind.DEADLOCK, calls, timeout=timeout)
                 return
             stuck = {rank: log for rank, log in stuck.items() if hopeless[rank]}
 
@@ -199,15 +227,3 @@ class _Rules:
 
     def _is_unexpected_error(self, issued: Issued) -> bool:
         return self._has_failed and issued in self._world.logs[issued.rank].last_errors
-
-    def _first_doubtful_number(self, channel: Channel) -> float:
-        name = channel.name
-        if name.sender is not None and name.sender == name.receiver:
-            return 0
-        if name.receiver is not None and name._replace(sender=None) in self._world.channels:
-            return 0  # A receive from any rank may have taken any of these messages.
-        # A call that raised on some ranks only may or may not have used up its number there.
-        doubts = [number + 1 for number, ranks in channel.raised.items() if len(ranks) < len(channel.ranks)]
-        if channel.shifted_at is not None:
-            doubts.append(channel.shifted_at)
-        return min(doubts, default=float("inf"))

@@ -7,7 +7,21 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gen_tests.calls import agreement
-from gen_tests.calls.entries import RECV, SEND, Call, Entry, Left, Member, Raised, Returned, Wait, ranks_in
+from gen_tests.calls.entries import (
+    NUMBERED_APART,
+    RECV,
+    SEND,
+    Call,
+    Entry,
+    GroupName,
+    Left,
+    Member,
+    Raised,
+    Returned,
+    Unseen,
+    Wait,
+    ranks_in,
+)
 
 RECENT_CALLS = 8
 # Ranks are seldom this many calls apart. Beyond it, calls go unchecked until they have caught up.
@@ -15,11 +29,11 @@ _MOST_OPEN_CALLS = 20_000
 
 
 class ChannelName(NamedTuple):
-    group: str
-    members: int
+    group: GroupName
     sender: int | None = None
     receiver: int | None = None
     tag: int = 0
+    operation: str = ""  # One that is numbered apart.
 
 
 @dataclass(eq=False)
@@ -33,6 +47,8 @@ class Channel:
     raised: dict[int, set[int]] = field(default_factory=dict)  # The ranks on which the call of that number raised.
     # From this number on, calls that we did not see may have shifted one rank's numbers against another's.
     shifted_at: int | None = None
+    has_overflowed: bool = False  # Ranks were so far apart that calls went unchecked.
+    first_crossing: tuple[Issued, ...] = ()  # The first calls that agreed although they were of different cases.
 
 
 @dataclass(eq=False, slots=True)
@@ -52,6 +68,7 @@ class RankLog:
     open: dict[int, Issued] = field(default_factory=dict)  # By serial number.
     waits: dict[int, Wait] = field(default_factory=dict)  # By thread.
     last_errors: list[Issued] = field(default_factory=list)  # Calls that raised, with no good wait after them.
+    unseen: dict[GroupName, Unseen] = field(default_factory=dict)  # The latest in each group.
     has_gap: bool = False
     has_ended: bool = False
     has_left: bool = False  # It has ended in good order.
@@ -65,6 +82,7 @@ class World:
     channels: dict[ChannelName, Channel] = field(default_factory=dict)
     # Two worlds used this address at once, so its members may be mixed up.
     is_ambiguous: bool = False
+    agreed: int = 0  # How many collective calls and messages were found to be in order.
 
     def add(self, rank: int, entry: Entry) -> None:
         log = self.logs[rank]
@@ -73,7 +91,7 @@ class World:
         elif isinstance(entry, Wait):
             log.waits[entry.thread] = entry
             for serial in entry.serials:
-                if entry.is_main and serial in log.open:
+                if entry.is_needed and serial in log.open:
                     log.open[serial].is_needed = True
         elif isinstance(entry, Returned):
             wait = log.waits.pop(entry.thread, None)
@@ -83,6 +101,8 @@ class World:
             log.last_errors.clear()
         elif isinstance(entry, Raised):
             self._add_error(log, entry)
+        elif isinstance(entry, Unseen):
+            log.unseen[entry.group] = entry
         elif isinstance(entry, Left):
             log.has_left = log.has_ended = True
 
@@ -106,8 +126,10 @@ class World:
         if has_skipped_numbers:
             for number in list(channel.open):
                 self._close_if_agreed(channel, number)
-        is_shifted = channel.shifted_at is not None and call.number >= channel.shifted_at
-        if is_shifted or (call.number not in channel.open and len(channel.open) >= _MOST_OPEN_CALLS):
+        if channel.shifted_at is not None and call.number >= channel.shifted_at:
+            return
+        if call.number not in channel.open and len(channel.open) >= _MOST_OPEN_CALLS:
+            channel.has_overflowed = True
             return
         calls = channel.open.setdefault(call.number, {})
         if any(other.call.unseen != call.unseen for other in calls.values()):
@@ -118,24 +140,32 @@ class World:
     def _channel_of(self, rank: int, call: Call) -> Channel:
         signature = call.signature
         if signature.operation == SEND:
-            name = ChannelName(call.group, call.members, rank, signature.peer, signature.tag)
+            name = ChannelName(call.group, rank, signature.peer, signature.tag)
         elif signature.operation == RECV:
-            name = ChannelName(call.group, call.members, signature.peer, rank, signature.tag)
+            name = ChannelName(call.group, signature.peer, rank, signature.tag)
         else:
-            name = ChannelName(call.group, call.members)
+            name = ChannelName(
+                call.group, operation=signature.operation if signature.operation in NUMBERED_APART else ""
+            )
         if name not in self.channels:
             ends = tuple(end for end in (name.sender, name.receiver) if end is not None)
-            self.channels[name] = Channel(name, ends or ranks_in(call.members))
+            self.channels[name] = Channel(name, ends or ranks_in(call.group.members))
         return self.channels[name]
 
     def _close_if_agreed(self, channel: Channel, number: int) -> None:
         for rank in channel.ranks:
             if channel.reached.get(rank, 0) < number:
                 return
-        calls = [issued.call for issued in channel.open[number].values()]
-        if agreement.all_match(calls) and not agreement.in_different_cases(calls):
-            for issued in channel.open.pop(number).values():
-                del self.logs[issued.rank].open[issued.call.serial]
+        calls = {rank: issued.call for rank, issued in channel.open[number].items()}
+        if not agreement.all_match(calls):
+            return
+        if agreement.in_different_cases(calls.values()):
+            if agreement.mixes_cases(calls.values()):
+                return
+            channel.first_crossing = channel.first_crossing or tuple(channel.open[number].values())
+        self.agreed += len(calls) == len(channel.ranks)
+        for issued in channel.open.pop(number).values():
+            del self.logs[issued.rank].open[issued.call.serial]
 
     def _add_error(self, log: RankLog, error: Raised) -> None:
         log.waits.pop(error.thread, None)

@@ -1,184 +1,174 @@
-"""What a framework's wrappers write through. It holds nothing open until its process joins a world."""
+"""What a framework's hooks write through: calls, and the waits for them. All of it is on the path of every call."""
 
 from __future__ import annotations
 
-import atexit
+import datetime
 import functools
-import itertools
 import os
 import sys
 import threading
 import weakref
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from threading import get_ident
-from types import FrameType
-from typing import Any, NamedTuple, NoReturn
+from typing import Any
 
-from gen_tests.calls import SWITCH_VARIABLE, entries
+from gen_tests.calls import entries
 from gen_tests.calls.callers import Callers, threads_that_could_call
 from gen_tests.calls.entries import (
     CALL,
     CALL_HEAD,
-    LEFT,
     RAISED,
     RETURNED,
     SERIAL,
     THREAD_HEAD,
     WAIT,
     WAIT_HEAD,
-    Member,
+    Place,
     Signature,
 )
-from gen_tests.calls.ring import RingWriter
+from gen_tests.calls.membership import Membership, Runner
+from gen_tests.calls.record import Group
 from gen_tests.calls.system import System
-from gen_tests.protocol.variables import CALLS
 
 __tracebackhide__ = True  # pytest leaves these frames out of a failure.
 
-# 2 MiB hold about 8,000 calls, and the supervisor reads several times a second.
-_BLOCKS = 64
-_BLOCKS_FOR_RENDEZVOUS = 2
-_LONGEST_ADDRESS = 1000
 _MOST_CALLS_IN_A_WAIT = 1000  # So that the entry fits a block.
 
-
-class Record:
-    """One process's calls in one world."""
-
-    def __init__(self, path: str, member: Member, blocks: int) -> None:
-        self._ring: RingWriter | None = RingWriter(path, System.json(member).encode(), blocks)
-        self.lock = threading.RLock()
-        self.serials = itertools.count(1)
-
-    def write(self, entry: bytes) -> None:
-        with self.lock:
-            if self._ring:
-                self._ring.append(entry)
-
-    def close(self) -> None:
-        with self.lock:
-            if self._ring:
-                self._ring.close()
-                self._ring = None
-
-
-class Group:
-    """`name` is the same on all the members, and `ranks` are their ranks in the world, in the group's order."""
-
-    def __init__(self, record: Record, name: str, ranks: Iterable[int], *, on_host: bool) -> None:
-        self.record, self.name, self.on_host = record, name, on_host
-        self.ranks = tuple(map(int, ranks))  # They may be NumPy's, which a record cannot hold.
-        self.members = sum(1 << rank for rank in self.ranks)
-        self.unseen = 0
-        self.counts: dict[object, int] = {}
-
-
-Pending = tuple[Group, bytes]  # A call that may not be done yet, by its packed serial number.
-
-
-class Runner(NamedTuple):
-    """What the recorder asks of the test runner in this process."""
-
-    current_case: Callable[[], str]
-    job_of: Callable[[int], str]  # See `Member.job`.
-    has_failed: Callable[[], bool]
+Pending = tuple[Group, bytes, int]  # A call that may not be done yet: its packed serial number, and its number.
+Invocation = tuple[Callable[..., Any], Sequence[Any], Mapping[str, Any]]  # A function of the framework's, to be called.
 
 
 class Recorder:
-    def __init__(self, framework_file: str, runner: Runner) -> None:
-        self._callers, self._runner = Callers(framework_file), runner
-        self._files = itertools.count()
+    def __init__(self, callers: Callers, runner: Runner) -> None:
+        self.callers, self.membership, self._runner = callers, Membership(runner), runner
         self._start_afresh()
-        os.register_at_fork(after_in_child=self._disown)
-        # Registered this early, it runs after the test's own handlers, which may still make calls.
-        atexit.register(self._end_all)
+        os.register_at_fork(after_in_child=self._start_afresh)
 
     def _start_afresh(self) -> None:
-        self.world: Record | None = None
         self._main_thread = threading.main_thread().ident
         # Set once the framework may run the user's code on threads of its own, which Python cannot count.
         self.has_callbacks = False
         # A call that is made inside another is part of how that one is done, and is not recorded.
         self.busy_threads: set[int] = set()
-        self._meetings: Group | None = None
-        self._records: list[Record] = []
-        self._tasks: dict[int, tuple[Pending, weakref.ref[Any]]] = {}
-        self._joins: Counter[str] = Counter()
-        self._watches_the_exit = False
-        self._exit_code: object = None
+        self._batches: dict[int, list[list[Pending]]] = {}  # Those that each thread has begun.
+        self._tasks: dict[int, tuple[Sequence[Pending], weakref.ref[Any]]] = {}
 
-    def _disown(self) -> None:
-        """A forked child is no member of its parent's world, and must not keep the parent's record locked."""
-        for record in self._records:
-            record.lock = threading.RLock()
-            record.close()
-        self._start_afresh()
+    def pass_over(self, whose: str, reason: str) -> None:
+        """For calls that have no group of ours. `Group.miss` is for those that have."""
+        self._runner.note(f"not judged: the calls of {whose} ({reason})")
 
-    def join(self, address: str, size: int, rank: int) -> None:
-        """This process is now a rank of the world that met at `address`."""
-        self.leave()
-        self._joins[address] += 1
-        self.world = self._open(f"{address}#{self._joins[address]}", size, rank, _BLOCKS)
-
-    def leave(self) -> None:
-        if self.world in self._records:
-            self._end(self.world)
-        self.world = None
-
-    def meet(self, name: str, size: int, rank: int, rendezvous: Callable[[], Any]) -> Any:
+    def meet(self, name: str, size: int, rank: int, rendezvous: Invocation, timeout: float = 0) -> Any:
         """Run `rendezvous`, which waits for all the ranks of a new world."""
-        # Before they have met, only their job says which ranks belong together.
-        if not self._runner.job_of(rank):
-            return rendezvous()
-        if self._meetings is None and (record := self._open(entries.RENDEZVOUS, size, rank, _BLOCKS_FOR_RENDEZVOUS)):
-            self._meetings = Group(record, entries.RENDEZVOUS, range(size), on_host=True)
-        if self._meetings is None or len(self._meetings.ranks) != size:
-            return rendezvous()
-        return self.run([self.issue(self._meetings, Signature(name), sys._getframe())], True, rendezvous)
+        return self._make(self.membership.meetings(size, rank), Signature(name), rendezvous, timeout)
 
-    def issue(self, group: Group, signature: Signature, caller: FrameType) -> Pending:
+    def make_group(self, ranks: object, among: object, new_group: Invocation, timeout: float = 0) -> Any:
+        """Run `new_group`, which all the ranks `among` are to call, and in which `ranks` may wait for one another."""
+        world = self.membership.world
+        if world is None:
+            return _invoke(new_group)
+        signature = Signature(entries.NEW_GROUP, new_members=entries.members_of(world.ranks_among(ranks)))
+        makers = world.ranks_among(among)
+        group = world.makers_of_groups(makers) if world.member.rank in makers else None
+        return self._make(group, signature, new_group, timeout)
+
+    def _make(self, group: Group | None, signature: Signature, invocation: Invocation, timeout: float) -> Any:
+        if group is None or get_ident() in self.busy_threads:
+            return _invoke(invocation)
+        call = self.issue(group, signature, self.callers.find(sys._getframe()), timeout)
+        return self.run([call], invocation, blocks=True)
+
+    def issue(
+        self, group: Group, signature: Signature, place: Place, timeout: float = 0, for_thread: int = 0
+    ) -> Pending:
+        """`for_thread` is the thread that waits for this one, if this one is the framework's."""
         if self._runner.has_failed():
-            self._end_all()  # From here on this rank is out of step, and its failure says why.
+            self.membership.end_all()  # From here on this rank is out of step, and its failure says why.
         # Another thread's calls keep no step with the cases.
-        case = self._runner.current_case() if get_ident() == self._main_thread else ""
-        place = self._callers.find(caller)
-        description = entries.description(group.name, group.members, group.on_host, signature, place, case)
-        channel = None
-        if signature.operation in (entries.SEND, entries.RECV):
-            channel = signature.operation, signature.peer, signature.tag
+        case = self._runner.current_case() if (for_thread or get_ident()) == self._main_thread else ""
+        key = signature, place, case, timeout or group.timeout
         record = group.record
         with record.lock:
-            number = group.counts[channel] = group.counts.get(channel, 0) + 1
-            serial = next(record.serials)
-            record.write(CALL_HEAD.pack(CALL, serial, number, group.unseen, System.time()) + description)
-        return group, SERIAL.pack(serial)
+            description, numbers = group.known_calls.get(key) or group.learn(key)
+            number, serial = next(numbers), next(record.serials)
+            if record.ring:
+                record.ring.append(CALL_HEAD.pack(CALL, serial, number, group.unseen, System.time()) + description)
+        return group, SERIAL.pack(serial), number
+
+    def start(self, call: Pending, invocation: Invocation, *, blocks: bool) -> Any:
+        """Have the backend start `call`. It `blocks` if it may return only once the call is done."""
+        if self._batches and (batches := self._batches.get(get_ident())):
+            batches[-1].append(call)  # The backend holds it back until the batch ends.
+            return self.run([call], invocation, blocks=False)
+        group, _, number = call
+        connects = number == 1 and not group.on_host  # NCCL makes its communicator now, together with the peers.
+        return self.run([call], invocation, blocks=blocks or connects, is_needed=blocks)
+
+    def beginning_a_batch(self, begin: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(begin)
+        def wrapper(*args: Any, **kwargs: Any) -> None:
+            begin(*args, **kwargs)
+            self._batches.setdefault(get_ident(), []).append([])
+
+        return wrapper
+
+    def ending_a_batch(self, end: Callable[..., Any]) -> Callable[..., Any]:
+        """The backend starts the calls in `end`, and may block there. What that returns stands for all of them."""
+
+        @functools.wraps(end)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            batches = self._batches.get(get_ident())
+            calls = batches.pop() if batches else None
+            if not calls:
+                return end(*args, **kwargs)
+            task = self.run(calls, (end, args, kwargs), blocks=True)
+            self.follow(task, calls)
+            return task
+
+        return wrapper
 
     def run(
-        self, calls: Sequence[Pending], blocks: bool, function: Callable[..., Any], /, *args: Any, **kw: Any
+        self,
+        calls: Sequence[Pending],
+        invocation: Invocation,
+        *,
+        blocks: bool,
+        is_needed: bool = True,
+        timeout: float = 0,
     ) -> Any:
-        """Call `function`, which starts `calls` or waits for them."""
-        record, thread = calls[0][0].record, get_ident()
-        serials = calls[0][1] if len(calls) == 1 else b"".join(serial for _, serial in calls[:_MOST_CALLS_IN_A_WAIT])
+        """`invocation` starts `calls`, or waits for them."""
+        thread = get_ident()
         if blocks:
-            is_main = thread == self._main_thread
-            threads = threads_that_could_call(is_main) + self.has_callbacks
-            record.write(WAIT_HEAD.pack(WAIT, thread, is_main, threads) + serials)
+            self.begin_wait(calls, is_needed, timeout)
         self.busy_threads.add(thread)
+        function, args, kwargs = invocation
         try:
-            result = function(*args, **kw)
+            result = function(*args, **kwargs)
         except BaseException:
-            record.write(THREAD_HEAD.pack(RAISED, thread) + serials)
-            for group, _ in calls:
-                group.unseen += 1  # Nobody knows whether the backend has counted the call.
+            self.fail(calls)
             raise
         finally:
             self.busy_threads.discard(thread)
         if blocks:
-            record.write(THREAD_HEAD.pack(RETURNED, thread))
+            self.end_wait(calls)
         return result
 
-    def follow(self, task: Any, call: Pending) -> None:
+    def begin_wait(self, calls: Sequence[Pending], is_needed: bool = True, timeout: float = 0) -> None:
+        thread = get_ident()
+        is_main = thread == self._main_thread
+        threads = threads_that_could_call(is_main) + self.has_callbacks
+        head = WAIT_HEAD.pack(WAIT, thread, is_main and is_needed, threads, timeout)
+        calls[0][0].record.write(head + (calls[0][1] if len(calls) == 1 else _serials(calls)))
+
+    def end_wait(self, calls: Sequence[Pending]) -> None:
+        calls[0][0].record.write(THREAD_HEAD.pack(RETURNED, get_ident()))
+
+    def fail(self, calls: Sequence[Pending]) -> None:
+        """Starting them, or waiting for them, has raised an error."""
+        calls[0][0].record.write(THREAD_HEAD.pack(RAISED, get_ident()) + _serials(calls))
+        for group in {group for group, _, _ in calls}:
+            group.unseen += 1  # Nobody knows whether the backend has counted them.
+
+    def follow(self, task: Any, calls: Sequence[Pending]) -> None:
         """Record it when a thread waits for `task`, the handle that an asynchronous call has returned."""
         kind = type(task)
         wait = getattr(kind, "wait", None)
@@ -187,58 +177,32 @@ class Recorder:
         if not hasattr(wait, "is_recorded"):
             kind.wait = self.recording_wait(wait)
         tasks, key = self._tasks, id(task)
-        tasks[key] = call, weakref.ref(task, lambda _: tasks.pop(key, None))
+        tasks[key] = calls, weakref.ref(task, lambda _: tasks.pop(key, None))
 
     def recording_wait(self, wait: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(wait)
-        def wrapper(task: Any, *args: Any, **kwargs: Any) -> Any:
-            followed = self._tasks.get(id(task))
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            followed = self._tasks.get(id(args[0]))
             if followed is None or get_ident() in self.busy_threads:
-                return wait(task, *args, **kwargs)
-            has_timeout = any(args) or any(kwargs.values())
-            return self.run([followed[0]], not has_timeout, wait, task, *args, **kwargs)
+                return wait(*args, **kwargs)
+            timeout = seconds_in(args[1] if len(args) > 1 else kwargs.get("timeout"))
+            return self.run(followed[0], (wait, args, kwargs), blocks=True, timeout=timeout)
 
         wrapper.is_recorded = True  # type: ignore[attr-defined]
         return wrapper
 
-    def _open(self, address: str, size: int, rank: int, blocks: int) -> Record | None:
-        folder = System.environ.get(CALLS)
-        if not folder or System.environ.get(SWITCH_VARIABLE) == "0" or size < 2:
-            return None
-        job = self._runner.job_of(rank)
-        member = Member(address[-_LONGEST_ADDRESS:], size, rank, job, System.time(), System.getpid())
-        try:
-            record = Record(f"{folder}/{member.pid}-{member.joined}-{next(self._files)}", member, blocks)
-        except OSError as error:
-            print(f"gen_tests: the calls of rank {rank} are not checked: {error}", file=sys.stderr)
-            return None
-        self._records.append(record)
-        if not self._watches_the_exit:
-            self._watches_the_exit = True
-            self._watch_the_exit()
-        return record
 
-    def _watch_the_exit(self) -> None:
-        """A rank that ends by an error is the cause of its peers' wait, and must not be said to have finished."""
-        stock_exit = sys.exit
+def seconds_in(timeout: object) -> float:
+    """0 for no timeout."""
+    if isinstance(timeout, datetime.timedelta):
+        return timeout.total_seconds()
+    return timeout if isinstance(timeout, float) else 0
 
-        @functools.wraps(stock_exit)
-        def noting_exit(code: Any = None, /) -> NoReturn:
-            self._exit_code = code
-            stock_exit(code)
 
-        sys.exit = noting_exit
-        if multiprocessing_util := sys.modules.get("multiprocessing.util"):  # Its children skip atexit.
-            multiprocessing_util.Finalize(None, self._end_all, exitpriority=-100)
+def _invoke(invocation: Invocation) -> Any:
+    function, args, kwargs = invocation
+    return function(*args, **kwargs)
 
-    def _end_all(self) -> None:
-        for record in list(self._records):
-            self._end(record)
 
-    def _end(self, record: Record) -> None:
-        error = getattr(sys, "last_value", None) or sys.exc_info()[1]
-        is_orderly = error is None or (isinstance(error, SystemExit) and not error.code)
-        if is_orderly and not self._exit_code and not self._runner.has_failed():
-            record.write(bytes([LEFT]))
-        record.close()
-        self._records.remove(record)
+def _serials(calls: Sequence[Pending]) -> bytes:
+    return b"".join(serial for _, serial, _ in calls[:_MOST_CALLS_IN_A_WAIT])

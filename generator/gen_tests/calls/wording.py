@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from gen_tests.base.wording import some
 from gen_tests.calls import agreement, judge
-from gen_tests.calls.entries import RECV, RENDEZVOUS, SEND, Call, ranks_in
+from gen_tests.calls.entries import NEW_GROUP, RECV, RENDEZVOUS, SEND, Call, GroupName, ranks_in
 from gen_tests.calls.judge import Finding, Progress
 from gen_tests.calls.ledger import Issued, RankLog, World
 from gen_tests.protocol.findings import CallsReport, Disagreement, DisagreementKind, RankCalls, ShownCall
@@ -19,6 +19,7 @@ _CALLS_IN_THE_OUTPUT = 4
 FINISHED = "has finished"
 _ENDED = "has ended"
 _ELSEWHERE = "is in no recorded call"
+_STARTED = "has started a call that waits for"
 
 
 def describe(finding: Finding, world: World, progress: Mapping[int, Progress]) -> Disagreement:
@@ -27,7 +28,8 @@ def describe(finding: Finding, world: World, progress: Mapping[int, Progress]) -
     in_case = _in_case(first.call.case) if len(cases) == 1 else ""
     rows = {}
     for issued in calls:
-        row = [call_text(issued.call), _place(issued.call) + ("" if in_case else _in_case(issued.call.case))]
+        row = [*_what_and_where(issued.call)]
+        row[-1] += "" if in_case else _in_case(issued.call.case)
         if finding.kind is DisagreementKind.DEADLOCK:
             which = "" if agreement.is_message(issued.call) else f" in {_which_call(issued, world)}"
             row.append(f"waits for {_ranks(judge.absent_ranks(world, issued))}{which}")
@@ -52,7 +54,28 @@ def describe(finding: Finding, world: World, progress: Mapping[int, Progress]) -
         why = "skipped the case" if finding.skipped_case else "finished"
         headline = f"{waits}, which {has} {why}, in {_which_call(first, world)}{in_case}"
     table = _table([(_ranks(ranks), *cells) for cells, ranks in sorted(grouped.items(), key=lambda item: item[1])])
-    return Disagreement(finding.kind, f"{headline}:\n{table}", suspects)
+    lines = [f"{headline}:", table]
+    if first.call.signature.operation == NEW_GROUP:
+        lines.append("Every rank must make every group, in the same order, also those that it is not in.")
+    crossings = [issued.channel.first_crossing for issued in calls if issued.channel.first_crossing]
+    if crossings and progress:
+        lines.append(f"Before that, {crossing_text(crossings[0], world)}.")
+    return Disagreement(finding.kind, "\n".join(lines), suspects)
+
+
+def crossing_text(calls: Sequence[Issued], world: World) -> str:
+    cases: dict[str, list[int]] = {}
+    for issued in sorted(calls, key=lambda issued: issued.rank):
+        cases.setdefault(f"{_place(issued.call)}{_in_case(issued.call.case)}", []).append(issued.rank)
+    where = " and ".join(f"{_ranks(ranks)} at {place}" for place, ranks in cases.items())
+    return f"{_which_call(calls[0], world)} was made in different cases: by {where}"
+
+
+def _what_and_where(call: Call) -> tuple[str, str]:
+    if not call.place.maker:
+        return call_text(call), _place(call)
+    function = f" in {call.place.function}" if _says_more(call) else ""
+    return _with_arguments(call), f"{call.place.maker} {call.signature.operation},{function} at {_place(call)}"
 
 
 def _absence(rank: int, finding: Finding, world: World, progress: Mapping[int, Progress]) -> tuple[str, ...]:
@@ -98,7 +121,7 @@ def last_calls(world: World, progress: Mapping[int, Progress], finding: Finding 
         marked = (
             [issued for issued in finding.calls if issued.rank == rank]
             if finding
-            else _waited_in(log) + log.last_errors[:1]
+            else (_waited_in(log) or _not_joined(world, log)) + log.last_errors[:1]
         )
         # Ranks go on after a mistake that the backend lets through, and it must stay in view.
         calls = sorted({*log.recent, *marked}, key=lambda issued: issued.call.serial)
@@ -109,13 +132,14 @@ def last_calls(world: World, progress: Mapping[int, Progress], finding: Finding 
 
 def located(report: CallsReport, places: Mapping[int, str]) -> CallsReport:
     """`places` say where each rank is."""
-    ranks = [
-        replace(each, state=f"is at {places[each.rank]}")
-        if each.state in (_ELSEWHERE, _ENDED) and each.rank in places
-        else each
-        for each in report.ranks
-    ]
+    ranks = [_at(places[each.rank], each) if each.rank in places else each for each in report.ranks]
     return replace(report, ranks=tuple(ranks))
+
+
+def _at(place: str, rank: RankCalls) -> RankCalls:
+    if rank.state.startswith(_STARTED):
+        return replace(rank, state=f"{rank.state}, and is at {place}")
+    return replace(rank, state=f"is at {place}") if rank.state in (_ELSEWHERE, _ENDED) else rank
 
 
 def in_one_line(disagreement: Disagreement) -> str:
@@ -143,13 +167,20 @@ def last_calls_text(ranks: Sequence[RankCalls]) -> str:
 
 def _shown(issued: Issued, marked: bool) -> ShownCall:
     call = issued.call
-    key = "/".join(str(part) for part in issued.channel.name if part is not None) + f"#{call.number}"
-    return ShownCall(key, call.number, ranks_in(call.members), call_text(call), call.file, call.line, call.case, marked)
+    key = "/".join(str(part) for part in (*call.group, *issued.channel.name[1:])) + f"#{call.number}"
+    group, place = ranks_in(call.group.members), call.place
+    return ShownCall(key, call.number, group, call_text(call), place.file, place.line, call.case, marked)
 
 
 def _waited_in(log: RankLog) -> list[Issued]:
     serials = {serial for wait in log.waits.values() for serial in wait.serials}
     return [issued for issued in {*log.recent, *log.open.values()} if issued.call.serial in serials]
+
+
+def _not_joined(world: World, log: RankLog) -> list[Issued]:
+    """Its oldest call that others have yet to make. It may be waiting for that one on a device, or in C++."""
+    unfinished = (issued for issued in log.open.values() if not issued.is_done and not issued.has_raised)
+    return list(islice((issued for issued in unfinished if judge.absent_ranks(world, issued)), 1))
 
 
 def _state(world: World, log: RankLog, progress: Progress) -> str:
@@ -165,13 +196,28 @@ def _state(world: World, log: RankLog, progress: Progress) -> str:
     if waited := _waited_in(log):
         absent = sorted({rank for issued in waited for rank in judge.absent_ranks(world, issued)})
         return f"waits for {_ranks(absent)}" if absent else "is in a call"
+    if started := _not_joined(world, log):
+        return f"{_STARTED} {_ranks(judge.absent_ranks(world, started[0]))}"
     return _ELSEWHERE
 
 
 def call_text(call: Call) -> str:
+    text = f"{call.place.maker} {_with_arguments(call)}".lstrip()
+    return f"{text} in {call.place.function}" if _says_more(call) else text
+
+
+def _says_more(call: Call) -> bool:
+    return call.place.function.replace("_", "") not in ("", call.signature.operation.replace("_", ""))
+
+
+def _with_arguments(call: Call) -> str:
     signature = call.signature
     arguments = []
-    if signature.dtype or signature.shape is not None:
+    if signature.new_members:
+        arguments.append(_list(ranks_in(signature.new_members)))
+    if signature.sizes:
+        arguments.append(f"{signature.dtype} tensors of {some(list(map(str, signature.sizes)), 6)} elements")
+    elif signature.dtype or signature.shape is not None:
         arguments.append(signature.dtype + ("" if signature.shape is None else _list(signature.shape)))
     if signature.reduction:
         arguments.append(signature.reduction)
@@ -180,21 +226,26 @@ def call_text(call: Call) -> str:
         arguments.append(f"{_PEER_WORDS[signature.operation]} {peer}")
     if signature.tag:
         arguments.append(f"tag {signature.tag}")
-    text = f"{signature.operation}({', '.join(arguments)})"
-    is_plain = call.function.replace("_", "") in ("", signature.operation.replace("_", ""))
-    return text if is_plain else f"{text} in {call.function}"
+    return f"{signature.operation}({', '.join(arguments)})"
 
 
 def _which_call(issued: Issued, world: World) -> str:
     if world.address == RENDEZVOUS:
         return "the rendezvous"
     name = issued.channel.name
-    group = f"group {_list(ranks_in(name.members))}"
-    if len({other.group for other in world.channels if other.members == name.members}) > 1:
-        group += f" (id {name.group})"
+    if name.operation == NEW_GROUP:
+        return f"call {issued.call.number} of new_group"
+    group = group_text(name.group, world)
     if agreement.is_message(issued.call):
         return f"message {issued.call.number} from rank {name.sender} to rank {name.receiver} of {group}"
-    return f"call {issued.call.number} of {group}"
+    return f"{name.operation or 'call'} {issued.call.number} of {group}"
+
+
+def group_text(group: GroupName, world: World) -> str:
+    """Groups with the same members are told apart by the order in which they were made."""
+    has_namesakes = any(other.group.members == group.members and other.group.order > 1 for other in world.channels)
+    order = f" #{group.order}" if group.order > 1 or (group.order and has_namesakes) else ""
+    return f"group {_list(ranks_in(group.members))}{order}{f' on {group.backend}' if group.backend else ''}"
 
 
 def _minority(groups: Iterable[list[int]]) -> tuple[int, ...]:
@@ -210,7 +261,7 @@ def _in_case(case: str) -> str:
 
 
 def _place(call: Call) -> str:
-    return f"{os.path.basename(call.file)}:{call.line}"
+    return f"{os.path.basename(call.place.file)}:{call.place.line}"
 
 
 def _list(numbers: Iterable[int]) -> str:

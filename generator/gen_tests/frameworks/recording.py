@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -13,13 +14,16 @@ if TYPE_CHECKING:
     from gen_tests.calls.recorder import Recorder
 
 
-def recorder_for(framework: ModuleType) -> Recorder | None:
-    """None if the check is off, or the system has no means to keep a record."""
+def recorder_for(framework: ModuleType, makers: Mapping[str, str]) -> Recorder | None:
+    """None if the check is off, or the system has no means to keep a record. `makers` are as for `Callers`."""
     if os.name != "posix" or os.environ.get(SWITCH_VARIABLE) == "0":
         return None
-    from gen_tests.calls.recorder import Recorder, Runner
+    from gen_tests.calls.callers import Callers
+    from gen_tests.calls.membership import Runner
+    from gen_tests.calls.recorder import Recorder
 
-    return Recorder(framework.__file__ or "", Runner(lambda: current.body, _job_of, recorder.has_failed))
+    runner = Runner(lambda: current.body, _job_of, recorder.has_failed, recorder.note)
+    return Recorder(Callers(framework.__file__ or "", makers), runner)
 
 
 def _job_of(rank: int) -> str:

@@ -104,6 +104,7 @@ class Launched:
     device: str
     leaks: list[str]
     calls: CallsReport | None = None
+    judged_calls: int = 0
 
 
 @dataclass(frozen=True)

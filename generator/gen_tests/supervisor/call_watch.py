@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import dataclasses
 import math
 import time
 from collections import defaultdict
@@ -17,11 +18,13 @@ from gen_tests.protocol.events import CaseEnded, CaseOutcome, CaseStarted, Event
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import Exited
 from gen_tests.supervisor import wording
+from gen_tests.supervisor.evidence import Evidence
 from gen_tests.supervisor.group import RankGroup
 
 if TYPE_CHECKING:
     from gen_tests.calls.check import Check, Scope
     from gen_tests.calls.collector import Update
+    from gen_tests.calls.coverage import Coverage
     from gen_tests.calls.judge import Progress
     from gen_tests.protocol.findings import CallsReport
 
@@ -108,8 +111,11 @@ class _Ranks:
         if self._check:
             self._check.add_failure(scope)
 
-    def is_certain(self, exits: list[Exited], now: float) -> bool:
-        return self._check is not None and self._check.is_certain(self._progress(exits), now)
+    def is_certain(self, exits: list[Exited], now: float, deadline: float) -> bool:
+        return self._check is not None and self._check.is_certain(self._progress(exits), now, deadline)
+
+    def coverage(self) -> Coverage | None:
+        return self._check.coverage() if self._check else None
 
     def conclude(self, exits: list[Exited], failed_at: float, scope: Scope | None = None) -> CallsReport | None:
         first_failure = min(failed_at, self._failed_at)
@@ -138,19 +144,27 @@ class CallWatch:
         self._timeline = _Timeline(job.folder) if job.ranks < 2 else None
         self.out_of_step: dict[str, CallsReport] = {}  # by folder: those that a lack has made disagree
 
-    def is_certain(self, recorded: list[Recorded], exits: list[Exited]) -> bool:
+    def is_certain(self, recorded: list[Recorded], exits: list[Exited], deadline: float) -> bool:
         """Takes a look, and says whether some ranks disagree beyond doubt."""
         if not self._is_on:
             return False
         self._catch_up(recorded)
         now = time.monotonic()
         for folder, (_, ranks) in self._apart.items():
-            if ranks.is_certain([], now):
+            if ranks.is_certain([], now, deadline):
                 report = ranks.conclude([], math.inf)
                 if not report or not self._is_due_to_a_lack(folder, report):
                     return True
                 self.out_of_step[folder] = report
-        return self._own.is_certain(exits, now)
+        return self._own.is_certain(exits, now, deadline)
+
+    def add_coverage(self, evidence: Evidence) -> Evidence:
+        """How many calls were judged, and which were not."""
+        found = [each for ranks in (self._own, *(r for _, r in self._apart.values())) if (each := ranks.coverage())]
+        if not found:
+            return evidence
+        total = sum(found[1:], found[0])
+        return dataclasses.replace(evidence, judged_calls=total.judged, notes=total.notes())
 
     def conclude(self, recorded: list[Recorded], exits: list[Exited], failed_at: float) -> CallsReport | None:
         """`failed_at` is the time of a rank's first failure, or infinity."""

@@ -84,7 +84,8 @@ class _Watch:
             self._cut_short = CutShort(Outcome.FAILED, cause_of(error))
         self._look_at_own_ranks()
         own_worlds = self._own_worlds.evidence() if self._own_worlds else []
-        return dataclasses.replace(self._with_calls(self._evidence()), own_worlds=own_worlds)
+        evidence = self._calls.add_coverage(self._with_calls(self._evidence()))
+        return dataclasses.replace(evidence, own_worlds=own_worlds)
 
     def _is_over(self) -> bool:
         all_have_ended = len(self._exits) == self._job.processes
@@ -132,7 +133,7 @@ class _Watch:
             self._time_out(self._launcher_limit.seconds, lambda: self._launcher_limit.stacks)
         if now >= self._look_at:
             self._look_at_own_ranks()  # first, since a failure among them may explain a disagreement
-            self._ranks_disagree = self._calls.is_certain(self._events.read_all(), self._exits)
+            self._ranks_disagree = self._calls.is_certain(self._events.read_all(), self._exits, self._deadline)
             self._look_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         if now >= self._print_at:
             self._print_output()

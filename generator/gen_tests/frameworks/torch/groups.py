@@ -16,7 +16,7 @@ __tracebackhide__ = True  # pytest leaves these frames out of a failure.
 
 _BACKEND_POSITIONS = {"init_process_group": 0, "new_group": 2}
 _INIT_PARAMETERS = ("backend", "init_method", "timeout", "world_size", "rank", "store")
-_WITHOUT_PEERS = ("fake", "threaded")  # the backends of PyTorch's own tests
+WITHOUT_PEERS = ("fake", "threaded")  # the backends of PyTorch's own tests
 
 
 def install(is_lost_peer: Callable[[str], bool]) -> None:
@@ -43,7 +43,7 @@ def _reporting_the_world(
     @functools.wraps(init)
     def init_process_group(*args: Any, **kwargs: Any) -> None:
         given = dict(zip(_INIT_PARAMETERS, args, strict=False), **kwargs)
-        has_peers = str(given.get("backend")).lower() not in _WITHOUT_PEERS and not c10d.is_initialized()
+        has_peers = str(given.get("backend")).lower() not in WITHOUT_PEERS and not c10d.is_initialized()
         address, size, rank = _address_in(given), _number(given, "world_size"), _number(given, "rank")
         member.leave_if_over()
         if has_peers and 0 <= rank < size:

@@ -12,7 +12,7 @@ class TestCheckpoint(unittest.TestCase):
 
     def test_one_rank_saves(self):
         if dist.get_rank() == 0:
-            time.sleep(8)
+            time.sleep(3)
         total = torch.ones([2])
         dist.all_reduce(total)
         self.assertEqual(total.tolist(), [2, 2])

@@ -25,6 +25,30 @@ def after_training():
     dist.all_reduce(paddle.ones([2]), op=dist.ReduceOp.MAX if dist.get_rank() else dist.ReduceOp.SUM)
 
 
+def after_a_forward():
+    model = paddle.DataParallel(paddle.nn.Linear(2, 2))
+    if dist.get_rank() == 0:
+        model(paddle.ones([1, 2]))
+    dist.all_reduce(paddle.ones([2]), op=dist.ReduceOp.MAX if dist.get_rank() else dist.ReduceOp.SUM)
+
+
+def one_more_batch():
+    model = paddle.DataParallel(paddle.nn.Linear(2, 2), group=dist.new_group([0, 1]))
+    for _ in range(2 + dist.get_rank()):
+        model(paddle.ones([1, 2])).sum().backward()
+    dist.barrier()
+
+
+def own_group_only():
+    dist.new_group([0, 1] if dist.get_rank() else [0])
+
+
+def one_more_micro_batch():
+    import pipeline
+
+    pipeline.train(micro_batches=2 + dist.get_rank())
+
+
 def skips():
     if dist.get_rank() == 1:
         raise unittest.SkipTest("no fast link")

@@ -92,3 +92,34 @@ def test_python_on_one_rank_and_native_code_on_the_others():
     else:
         model(paddle.ones([1, 2])).sum().backward()
     dist.broadcast(paddle.ones([5]), src=0)
+
+
+class Branches(paddle.nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.layers = paddle.nn.LayerList(paddle.nn.Linear(2, size) for size in (1, 2, 3))
+
+    def forward(self, data, used):
+        return sum(self.layers[number](data).sum() for number in used)
+
+
+def test_the_buckets_are_those_that_the_reducer_makes():
+    """Rank 0 makes by hand the calls that the others' reducers make, and gloo aborts unless they are right."""
+    sizes = {"comm_buffer_size": 1e-5, "last_comm_buffer_size": 1e-5}
+    model = paddle.DataParallel(Branches(), find_unused_parameters=True, **sizes)
+    for step in range(3):
+        with model.no_sync():
+            model(paddle.ones([1, 2]), [0, 1, 2]).backward()
+        if RANK:
+            model(paddle.ones([1, 2]), [(RANK + step) % 3]).backward()
+            continue
+        parameters = model.parameters()
+        for bucket in reversed(model.group_indices):
+            dist.all_reduce(paddle.zeros([sum(parameters[index].size for index in bucket)]))
+        dist.all_reduce(paddle.zeros([len(parameters)], "int32"))
+    assert len(model.group_indices) > 2
+    dist.barrier()
+
+
+def test_a_group_of_each_rank_alone():
+    assert dist.new_group([RANK]).nranks == 1

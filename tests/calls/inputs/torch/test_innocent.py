@@ -9,10 +9,14 @@ import pytest
 import torch
 import torch.distributed as dist
 from torch.distributed import _functional_collectives as functional
+from torch.distributed.algorithms.ddp_comm_hooks import default_hooks
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor import Partial, Shard, distribute_tensor
 
 RANK = int(os.environ["RANK"])
 NEXT, PREVIOUS = (RANK + 1) % 3, (RANK - 1) % 3
 PAUSE = 1.0
+only_on_gloo = pytest.mark.skipif(os.environ["BACKEND"] != "gloo", reason="NCCL cannot")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -46,6 +50,7 @@ def test_rooted_calls_in_a_subgroup():
         dist.barrier(group)
 
 
+@only_on_gloo
 def test_tags_in_another_order():
     tasks = [dist.isend(torch.ones(tag), NEXT, tag=tag) for tag in np.arange(1, 3)]
     tasks += [dist.irecv(torch.ones(tag), PREVIOUS, tag=tag) for tag in (2, 1)]
@@ -53,6 +58,7 @@ def test_tags_in_another_order():
         task.wait()
 
 
+@pytest.mark.skipif(os.environ["BACKEND"] == "nccl", reason="NCCL is not for two threads")
 def test_a_thread_that_sends_late():
     sender = threading.Timer(PAUSE, dist.send, (torch.ones(2), NEXT))
     sender.start()
@@ -60,6 +66,7 @@ def test_a_thread_that_sends_late():
     sender.join()
 
 
+@only_on_gloo
 def test_two_groups_crossed_without_waiting():
     groups = [dist.new_group(), dist.new_group()]
     tasks = []
@@ -70,6 +77,7 @@ def test_two_groups_crossed_without_waiting():
         task.wait()
 
 
+@only_on_gloo
 def test_receiving_from_any_rank():
     if RANK == 0:
         assert {dist.recv(torch.empty(2)), dist.recv(torch.empty(2))} == {1, 2}
@@ -93,3 +101,67 @@ def test_python_on_one_rank_and_native_code_on_the_others():
     else:
         functional.all_reduce(torch.ones(2), "sum", dist.group.WORLD).wait()
     dist.broadcast(torch.ones(5), src=0)
+
+
+def test_a_ring_in_one_batch():
+    received = torch.empty(2)
+    ring = [dist.P2POp(dist.irecv, received, PREVIOUS), dist.P2POp(dist.isend, torch.full([2], 1.0 * RANK), NEXT)]
+    time.sleep(PAUSE * (RANK == 0))
+    for task in dist.batch_isend_irecv(ring):
+        task.wait()
+    assert received[0] == PREVIOUS
+
+
+def test_a_group_of_each_rank_alone():
+    assert dist.new_group([RANK]).size() == 1
+
+
+def test_a_group_whose_members_name_it_differently():
+    """As split_group does when they have been in different numbers of groups."""
+    group = dist.new_group()
+    name = group.group_name
+    group._set_group_name(f"{name} on rank {RANK}")
+    dist.barrier(group)
+    group._set_group_name(name)
+
+
+def test_a_group_that_one_rank_destroys_unused():
+    unused = dist.new_group()
+    if RANK == 0:
+        dist.destroy_process_group(unused)
+    dist.all_reduce(torch.ones(2), group=dist.new_group())
+
+
+def test_uneven_shards():
+    mesh = dist.init_device_mesh(torch.ones(1).device.type, (3,))
+    weight = distribute_tensor(torch.ones(4, 5), mesh, [Shard(0)])
+    product = weight.T @ weight
+    assert product.placements == (Partial(),)
+    assert product.redistribute(mesh, [Shard(1)]).redistribute(mesh, [Shard(0)]).full_tensor().sum() == 100
+    fully_shard(torch.nn.Linear(2, 4), mesh=mesh)(torch.ones(1 + RANK, 2)).sum().backward()
+
+
+def test_a_mode_sees_only_the_tests_own_operations():
+    class Watching(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            seen.append(function.__name__)
+            return function(*args, **(kwargs or {}))
+
+    seen, data = [], torch.ones(2)
+    with Watching():
+        dist.group.WORLD.allreduce([data]).wait()
+    assert seen == []
+
+
+def test_the_compiler_traces_on_one_rank_only():
+    with torch._subclasses.FakeTensorMode():
+        for _ in range(RANK):
+            dist.all_reduce(torch.ones(2))
+    dist.barrier()
+
+
+def test_a_hook_of_ddps():
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))
+    model.register_comm_hook(None, default_hooks.fp16_compress_hook)
+    model(torch.ones(1, 2)).sum().backward()
+    assert model.module.bias.grad[0] == 1

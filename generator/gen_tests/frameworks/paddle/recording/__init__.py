@@ -1,0 +1,39 @@
+"""Records Paddle's calls. The wrappers go on after the CPU patches, so they see the call that was asked for.
+
+methods.py  the calls that Python makes
+reducer.py  those of DataParallel, which C++ makes
+native.py   what else C++ does, and is only known to have happened
+worlds.py   the world and its groups
+"""
+
+from __future__ import annotations
+
+import sys
+
+from gen_tests.frameworks.recording import recorder_for
+
+# The innermost of these on the way from the user's line has made the call.
+_MAKERS = {
+    "paddle.distributed.parallel": "DataParallel's",
+    "paddle.distributed.fleet.meta_parallel.pp_utils": "the pipeline's",
+    "paddle.distributed.fleet.meta_parallel.pipeline_parallel": "the pipeline's",
+    "paddle.distributed.fleet.meta_parallel.sharding": "sharding's",
+    "paddle.distributed.fleet.layers.mpu": "tensor parallelism's",
+    "paddle.distributed.fleet": "fleet's",
+}
+
+
+def install() -> None:
+    """Safe before a fork: it opens nothing, and does not ask which rank this is."""
+    paddle = sys.modules["paddle"]
+    recorder = recorder_for(paddle, _MAKERS)
+    if not recorder or not hasattr(paddle.base.core, "create_or_get_global_tcp_store"):  # It needs WITH_DISTRIBUTE.
+        return
+    from gen_tests.frameworks.paddle.recording import methods, native, reducer
+    from gen_tests.frameworks.paddle.recording.worlds import World
+
+    world = World(paddle, recorder)
+    methods.install(paddle, recorder, world)
+    native.install(paddle, recorder, world)
+    reducer.install(paddle, recorder, world)
+    world.install()  # last, since the others record nothing without a world
