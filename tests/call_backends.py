@@ -51,7 +51,7 @@ class Backend(NamedTuple):
 @functools.cache
 def _has_a_gpu():
     ask = "import torch; print(torch.cuda.is_available() and torch.distributed.is_nccl_available())"
-    return "True" in run(sys.executable, "-c", ask)
+    return bool(shutil.which("nvidia-smi")) and "True" in run(sys.executable, "-c", ask)
 
 
 def _thorough(backend):

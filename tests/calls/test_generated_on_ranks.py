@@ -31,9 +31,8 @@ PROGRAMS |= {f"test_mutated_{seed}": [mutated(seed)] for seed in range(MUTATED)}
 
 @pytest.fixture(scope="module", params=TORCH, ids=str)
 def project(request, tmp_path_factory):
-    modules = dict.fromkeys(PROGRAMS, "from replay import test_programs\n")
-    envs = {name: f"PROGRAMS={name}.json" for name in PROGRAMS}
-    project = request.param.project(tmp_path_factory, "generated", dict.fromkeys(PROGRAMS, 3), envs, **modules)
+    modules = {name: f"import replay\ndef test_it(): replay.replay('{name}.json')\n" for name in PROGRAMS}
+    project = request.param.project(tmp_path_factory, "generated", dict.fromkeys(PROGRAMS, 3), **modules)
     project.write(files={f"{name}.json": json.dumps(programs) for name, programs in PROGRAMS.items()})
     project.outcomes = project.ctest("-j2")
     return project

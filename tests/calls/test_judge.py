@@ -240,6 +240,25 @@ def test_one_case_may_hand_something_to_another(one, other, within):
     assert (job.alarm(), job.notes(), job.check.coverage().judged) == (None, [], 1)
 
 
+def test_a_rank_that_is_a_call_short_is_blamed_for_the_case_that_it_skipped():
+    job = Job(2)
+    change(job, 1, skipped={"a": "no fast link"})
+    job.ranks[0].call(BARRIER)
+    job.ranks[0].enter(BARRIER, case="b", line=99)
+    job.ranks[1].call(BARRIER, case="b", line=99)
+    assert job.alarm() is None
+    job.ranks[1].finish()
+    assert job.alarm().text.startswith("rank 0 waits for rank 1, which has skipped the case, in call 1 of")
+
+
+def test_a_case_that_the_runner_broke_off_makes_no_more_calls():
+    job = Job(2)
+    change(job, 1, skipped={"a": "simulated GPUs lack streams"}, broken_off=["a"])
+    job.ranks[0].call(SUM, within="helper")
+    job.ranks[1].call(SUM, case="b", within="helper")
+    assert job.alarm().kind == "abandoned"
+
+
 def test_a_helpers_call_in_different_cases_is_noted_and_explains_what_follows():
     job = Job(2)
     job.ranks[0].call(SUM, within="helper")
@@ -255,7 +274,7 @@ def test_a_helpers_call_in_different_cases_is_noted_and_explains_what_follows():
 @pytest.mark.parametrize("is_deadlock", [True, False])
 @pytest.mark.parametrize(
     ("of_call", "of_wait", "deadline", "named_at"),
-    [(0, 0, 99, 1), (5, 0, 99, 6), (1800, 5, 99, 6), (1800, 0, 9999, 1), (50, 0, 40, 1)],
+    [(0, 0, 99, 1), (5, 0, 99, 11), (1800, 5, 99, 11), (1800, 0, 9999, 1), (50, 0, 40, 1)],
 )
 def test_a_wait_is_given_its_own_timeout(is_deadlock, of_call, of_wait, deadline, named_at):
     job = Job(2)

@@ -34,9 +34,13 @@ def project_of(request, tmp_path_factory):
     ranks = {
         f"test_{name}": count for name, count in (OTHERS | dict.fromkeys(MISTAKES, 2)).items() if name not in left_out
     }
-    envs = {f"test_{name}": f"MISTAKE={name}" for name in MISTAKES}
-    envs["test_switched_off"] = "MISTAKE=after_training;GEN_TESTS_CHECK_CALLS=0"
-    modules = dict.fromkeys(envs, "from mistakes import TestMistake\n")
+    # Rows with the same variables share their warm parents.
+    module = "from mistakes import TestMistake, os\nos.environ['MISTAKE'] = '{}'\n"
+    modules = {f"test_{name}": module.format(name) for name in MISTAKES}
+    modules["test_switched_off"], envs = (
+        modules["test_after_training"],
+        {"test_switched_off": "GEN_TESTS_CHECK_CALLS=0"},
+    )
     project = request.param.project(tmp_path_factory, "paddle", ranks, envs, **modules)
     project.outcomes = project.ctest("-j4")
     return lambda name: pytest.skip(f"not for {request.param}") if name in left_out else project

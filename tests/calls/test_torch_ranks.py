@@ -51,9 +51,8 @@ def outcome_of(request, tmp_path_factory):
     ranks = {
         f"test_{name}": count for name, count in (OTHERS | dict.fromkeys(MISTAKES, 2)).items() if name not in left_out
     }
-    envs = {f"test_{name}": f"MISTAKE={name}" for name in MISTAKES}
-    modules = dict.fromkeys(envs, "from mistakes import test_it\n")
-    outcomes = request.param.project(tmp_path_factory, "torch", ranks, envs, **modules).ctest("-j3")
+    modules = {f"test_{name}": f"import mistakes\ndef test_it(): mistakes.make(mistakes.{name})\n" for name in MISTAKES}
+    outcomes = request.param.project(tmp_path_factory, "torch", ranks, **modules).ctest("-j3")
     return lambda name: pytest.skip(f"not for {request.param}") if name in left_out else outcomes[f"test_{name}"]
 
 

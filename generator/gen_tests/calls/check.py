@@ -16,6 +16,8 @@ from gen_tests.protocol.findings import CallsReport, DisagreementKind
 
 # The records are not all read at one instant, and a call that is about to raise looks like any other.
 SECONDS_TO_CONFIRM = 0.4
+# After its timeout a backend may first take its connections down, and the machine may be busy.
+_SECONDS_TO_RAISE = 5.0
 # How long a world whose known members have all ended waits for the records of the others.
 _SECONDS_FOR_LATECOMERS = 2.0
 
@@ -104,8 +106,8 @@ class Check:
         self._suspected_since = {finding: self._suspected_since.get(finding, now) for finding in findings.values()}
         for world, finding in findings.items():
             confirmed_at = self._suspected_since[finding] + SECONDS_TO_CONFIRM
-            given_up_at = confirmed_at + finding.timeout
-            if confirmed_at <= now < given_up_at < deadline:
+            times_out_at = confirmed_at + finding.timeout
+            if finding.timeout and times_out_at < deadline and confirmed_at <= now < times_out_at + _SECONDS_TO_RAISE:
                 self._left_to_time_out[world] = finding
             elif confirmed_at <= now:
                 self._confirmed = world, finding

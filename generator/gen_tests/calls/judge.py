@@ -6,7 +6,7 @@ Each rule holds back wherever a correct program could have left the same records
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import field
 
 from gen_tests.base.frozen import dataclass
@@ -28,6 +28,7 @@ class Progress:
 
     plan: tuple[str, ...] | None = None  # Its cases in order, once it has said.
     skipped: Mapping[str, str] = field(default_factory=dict)  # The reason for each case.
+    broken_off: Collection[str] = ()  # The skipped cases that the runner ended halfway, so that their calls are lost.
     has_exited: bool = False
     has_failed: bool = False
 
@@ -48,7 +49,7 @@ def judge(world: World, progress: Mapping[int, Progress], *, has_failed: bool = 
     if world.is_ambiguous:
         return None
     rules = _Rules(world, progress, has_failed)
-    for rule in (rules.mismatches, rules.calls_never_joined, rules.deadlocks):
+    for rule in (rules.calls_broken_off, rules.mismatches, rules.calls_never_joined, rules.deadlocks):
         # The first mistake is the likeliest cause of the others.
         if findings := list(rule()):
             return min(findings, key=lambda finding: (finding.calls[0].rank, finding.calls[0].call.serial))
@@ -117,6 +118,20 @@ class _Rules:
         self._finished = {rank for rank, each in self._progress.items() if has_finished(world.logs.get(rank), each)}
         self._limits = {channel: first_doubt(world, channel)[0] for channel in world.channels.values()}
 
+    def calls_broken_off(self) -> Iterator[Finding]:
+        for channel in self._world.channels.values():
+            finding = self._crossing_of_a_skip(channel.first_crossing)
+            if finding and all(finding.skipped_case in self._progress[rank].broken_off for rank in finding.absent):
+                yield finding
+
+    def _crossing_of_a_skip(self, calls: tuple[Issued, ...]) -> Finding | None:
+        """Of calls that pair up, one was made in a case that the rank of another has skipped."""
+        for issued in calls if self._run_the_same_cases(calls) else ():
+            others = [each.rank for each in calls if each.call.case != issued.call.case]
+            if skippers := tuple(rank for rank in others if issued.call.case in self._progress[rank].skipped):
+                return Finding(DisagreementKind.ABANDONED, (issued,), skippers, issued.call.case)
+        return None
+
     def mismatches(self) -> Iterator[Finding]:
         for channel in self._world.channels.values():
             for number in sorted(channel.open):
@@ -127,14 +142,10 @@ class _Rules:
 
     def _compare(self, calls: tuple[Issued, ...]) -> Finding | None:
         plain = {issued.rank: issued.call for issued in calls}
-        in_different_cases = agreement.in_different_cases(plain.values()) and self._run_the_same_cases(calls)
-        if agreement.all_match(plain) and not (in_different_cases and agreement.mixes_cases(plain.values())):
+        mixes_cases = agreement.mixes_cases(plain.values()) and self._run_the_same_cases(calls)
+        if agreement.all_match(plain) and not mixes_cases:
             return None
-        for issued in calls if in_different_cases else ():
-            others = [each.rank for each in calls if each.call.case != issued.call.case]
-            if skippers := tuple(rank for rank in others if issued.call.case in self._progress[rank].skipped):
-                return Finding(DisagreementKind.ABANDONED, (issued,), skippers, issued.call.case)
-        return Finding(DisagreementKind.MISMATCH, calls)
+        return self._crossing_of_a_skip(calls) or Finding(DisagreementKind.MISMATCH, calls)
 
     def _run_the_same_cases(self, calls: tuple[Issued, ...]) -> bool:
         plans = {self._progress[issued.rank].plan for issued in calls}
@@ -158,6 +169,11 @@ class _Rules:
         timeout = max(self._timeout_of(issued) for issued in calls)
         if first.signature.operation == SEND:
             return Finding(DisagreementKind.UNRECEIVED, calls, absent, timeout=timeout)
+        # They are a call short, and have skipped one. One line in different cases is a helper's, and shows nothing.
+        crossing = calls[0].channel.first_crossing
+        skip = self._crossing_of_a_skip(crossing) if len({each.call.place for each in crossing}) > 1 else None
+        if skip and skip.absent == absent and not timeout:
+            return skip
         is_skipped = all(first.case in self._progress[rank].skipped for rank in absent)
         skipped_case = first.case if is_skipped and self._world.address != RENDEZVOUS else ""
         return Finding(DisagreementKind.ABANDONED, calls, absent, skipped_case, timeout)

@@ -58,7 +58,7 @@ def describe(finding: Finding, world: World, progress: Mapping[int, Progress]) -
     if first.call.signature.operation == NEW_GROUP:
         lines.append("Every rank must make every group, in the same order, also those that it is not in.")
     crossings = [issued.channel.first_crossing for issued in calls if issued.channel.first_crossing]
-    if crossings and progress:
+    if crossings and progress and first not in crossings[0]:
         lines.append(f"Before that, {crossing_text(crossings[0], world)}.")
     return Disagreement(finding.kind, "\n".join(lines), suspects)
 

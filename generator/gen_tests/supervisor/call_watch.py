@@ -17,6 +17,7 @@ from gen_tests.outcome import Outcome
 from gen_tests.protocol.events import CaseEnded, CaseOutcome, CaseStarted, EventLog, Planned, Recorded, is_failure
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import Exited
+from gen_tests.resources.simulated import is_lack
 from gen_tests.supervisor import wording
 from gen_tests.supervisor.evidence import Evidence
 from gen_tests.supervisor.group import RankGroup
@@ -130,7 +131,8 @@ class _Ranks:
         progress = {}
         for rank, cases in enumerate(self._cases):
             has_failed = cases.has_failed or statuses.get(rank) not in (None, EXIT_OK, EXIT_SKIPPED)
-            progress[rank] = Progress(plans.get(rank), cases.skipped, rank in statuses, has_failed)
+            broken_off = [case for case, reason in cases.skipped.items() if is_lack(reason)]
+            progress[rank] = Progress(plans.get(rank), cases.skipped, broken_off, rank in statuses, has_failed)
         return progress
 
 

@@ -13,6 +13,8 @@ import warnings
 import torch
 import torch.distributed as dist
 
+from gen_tests.frameworks.torch.recording.hooks import hidden_from_the_compiler
+
 Backend = torch._C._distributed_c10d.Backend
 NO_WORK = dist.Work.boxed(None)
 library = torch.library.Library("c10d", "IMPL")
@@ -28,7 +30,7 @@ def wait_for(work):
         time.sleep(600)
 
 
-def collective(stock, names, keys, *args):
+def collective(stock, names, keys, args):
     given = dict(zip(names, args, strict=False))
     result = stock.call_boxed(keys, *args)
     group, is_async = dist.ProcessGroup.unbox(given["process_group"]).group_name, given.get("async_op", True)
@@ -41,7 +43,7 @@ def collective(stock, names, keys, *args):
     return (result[0], NO_WORK) if isinstance(result, tuple) else NO_WORK
 
 
-def message(stock, names, keys, *args):
+def message(stock, names, keys, args):
     start = functools.partial(stock.call_boxed, keys, *args[: names.index("tag")], 0)
     if batch is None:
         return start()
@@ -69,6 +71,10 @@ def end_batch(group, device):
     return WholeBatch([dist.Work.unbox(start()) for start in starts])
 
 
+def kernel_of(kind, stock, names):
+    return hidden_from_the_compiler(torch, lambda keys, *args: kind(stock, names, keys, args))
+
+
 def below_the_recorder(wrapper, replacement):
     (cell,) = (cell for cell in wrapper.__closure__ if cell.cell_contents is wrapper.__wrapped__)
     cell.cell_contents = replacement
@@ -79,10 +85,10 @@ for full_name in torch._C._dispatch_get_all_op_names():
         operator = getattr(torch.ops.c10d, full_name.removeprefix("c10d::")).default
         names = [argument.name for argument in operator._schema.arguments]
         if kind := (collective if "async_op" in names else message if "tag" in names else None):
-            kernel = functools.partial(kind, torch.library.get_kernel(operator, "CPU"), names)
+            kernel = kernel_of(kind, torch.library.get_kernel(operator, "CPU"), names)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                library.impl(operator, torch.compiler.disable(kernel), "CPU", with_keyset=True, allow_override=True)
+                library.impl(operator, kernel, "CPU", with_keyset=True, allow_override=True)
 below_the_recorder(dist.ProcessGroup._start_coalescing, start_batch)
 below_the_recorder(dist.ProcessGroup._end_coalescing, end_batch)
 Backend.supports_coalescing = True

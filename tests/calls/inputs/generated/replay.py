@@ -1,7 +1,6 @@
-"""Makes this rank's calls of the programs in the file that the variable PROGRAMS names."""
+"""Makes this rank's calls of the programs in a file."""
 
 import json
-import os
 from pathlib import Path
 
 import torch
@@ -30,10 +29,10 @@ def start(step, group, is_async):
     return function(*arguments, group=group, async_op=is_async)
 
 
-def test_programs():
+def replay(file):
     dist.init_process_group("gloo")
     groups = {}
-    for program in json.loads(Path(os.environ["PROGRAMS"]).read_text()):
+    for program in json.loads(Path(file).read_text()):
         for name in sorted({(number, *members) for steps in program for _, number, members, _ in steps}):
             groups[name] = groups.get(name) or dist.new_group(name[1:])
         pending = []

@@ -1,15 +1,10 @@
-"""One mistake for each row, which the variable MISTAKE names."""
+"""One mistake for each row. What is slow to import is imported where it is needed."""
 
 import datetime
-import os
 import time
 
 import torch
-import torch._dynamo  # now, so that a warm parent has it
 import torch.distributed as dist
-from torch.distributed import _functional_collectives as functional
-from torch.distributed.fsdp import fully_shard
-from torch.distributed.tensor import Shard, distribute_tensor
 from torch.nn.parallel import DistributedDataParallel
 
 
@@ -23,16 +18,22 @@ def train(model, steps):
 
 
 def functional_reduction(rank):
+    from torch.distributed import _functional_collectives as functional
+
     functional.all_reduce(torch.ones(4), "max" if rank else "sum", dist.group.WORLD).wait()
 
 
 def functional_crossed(rank):
+    from torch.distributed import _functional_collectives as functional
+
     groups = [dist.new_group(), dist.new_group()]
     for group in groups if rank else reversed(groups):
         functional.all_reduce(torch.ones(4), "sum", group).sum()
 
 
 def compiled(rank):
+    from torch.distributed import _functional_collectives as functional
+
     @torch.compile(backend="aot_eager", fullgraph=True)
     def total(data):
         return functional.all_reduce(data * 2, "max" if rank else "sum", dist.group.WORLD) + 1
@@ -47,6 +48,8 @@ def coalesced(rank):
 
 
 def dtensor_on_one_rank(rank):
+    from torch.distributed.tensor import Shard, distribute_tensor
+
     weight = distribute_tensor(torch.ones(4, 4), mesh(), [Shard(0)])
     if rank == 0:
         weight.full_tensor()
@@ -64,6 +67,8 @@ def ddp_in_its_own_group(rank):
 
 
 def fsdp_one_more_batch(rank):
+    from torch.distributed.fsdp import fully_shard
+
     train(fully_shard(torch.nn.Linear(4, 4), mesh=mesh()), 1 + rank)
     dist.barrier()
 
@@ -107,6 +112,6 @@ def gives_up(rank):
     dist.all_reduce(torch.ones(2))
 
 
-def test_it():
+def make(mistake):
     dist.init_process_group("gloo")
-    globals()[os.environ["MISTAKE"]](dist.get_rank())
+    mistake(dist.get_rank())

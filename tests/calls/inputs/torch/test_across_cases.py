@@ -49,14 +49,14 @@ def test_receive():
 
 @pytest.mark.skipif(os.environ["BACKEND"] != "gloo", reason="NCCL ends the process")
 def test_timeouts_that_are_expected():
-    groups = [dist.new_group() for _ in range(4)]
-    if RANK == 0:
-        dist.barrier()  # which waits for the first two of these, and then finishes
+    groups = [dist.new_group() for _ in range(3)]
+    if RANK == 1:
+        dist.barrier()  # It waits here for the first two of these, and then finishes.
         return
     with pytest.raises(RuntimeError):
         dist.monitored_barrier(groups[0], timeout=PAUSE)
     with pytest.raises(RuntimeError):
-        dist.irecv(torch.ones(1), 0, groups[1]).wait(PAUSE)
+        dist.irecv(torch.ones(1), 1, groups[1]).wait(PAUSE)
     dist.barrier()
     dist.distributed_c10d._set_pg_timeout(PAUSE, groups[2])
     with pytest.raises(RuntimeError):
