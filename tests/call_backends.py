@@ -32,7 +32,7 @@ class Backend(NamedTuple):
         shutil.copytree(INPUTS / suite, project.suite, dirs_exist_ok=True)
         gpus = int(self.name == "nccl")
         rows = [
-            f"{name},400,{count or ''},{self.framework},{gpus},{0 if count else 4},{(envs or {}).get(name, '')}"
+            f"{name},120,{count or ''},{self.framework},{gpus},{0 if count else 4},{(envs or {}).get(name, '')}"
             for name, count in ranks.items()
         ]
         project.write("\n".join(["name,timeout,ranks,framework,gpus,num_port,envs", *rows, ""]), **modules)

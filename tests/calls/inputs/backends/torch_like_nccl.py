@@ -17,6 +17,8 @@ from gen_tests.frameworks.torch.recording.hooks import hidden_from_the_compiler
 
 Backend = torch._C._distributed_c10d.Backend
 NO_WORK = dist.Work.boxed(None)
+# A group has one gloo for the CPU and for CUDA, so that key leads to it past our kernels for the CPU.
+SAME_GLOO = torch._C.DispatchKeySet(torch._C.DispatchKey.CUDA)
 library = torch.library.Library("c10d", "IMPL")
 connected, batch = set(), None
 
@@ -30,9 +32,9 @@ def wait_for(work):
         time.sleep(600)
 
 
-def collective(stock, names, keys, args):
+def collective(stock, names, args):
     given = dict(zip(names, args, strict=False))
-    result = stock.call_boxed(keys, *args)
+    result = stock(*args)
     group, is_async = dist.ProcessGroup.unbox(given["process_group"]).group_name, given.get("async_op", True)
     if is_async and group in connected:
         return result
@@ -43,8 +45,8 @@ def collective(stock, names, keys, args):
     return (result[0], NO_WORK) if isinstance(result, tuple) else NO_WORK
 
 
-def message(stock, names, keys, args):
-    start = functools.partial(stock.call_boxed, keys, *args[: names.index("tag")], 0)
+def message(stock, names, args):
+    start = functools.partial(stock, *args[: names.index("tag")], 0)
     if batch is None:
         return start()
     batch.append(start)
@@ -72,7 +74,7 @@ def end_batch(group, device):
 
 
 def kernel_of(kind, stock, names):
-    return hidden_from_the_compiler(torch, lambda keys, *args: kind(stock, names, keys, args))
+    return hidden_from_the_compiler(torch, lambda *args: kind(stock, names, args))
 
 
 def below_the_recorder(wrapper, replacement):
@@ -85,10 +87,10 @@ for full_name in torch._C._dispatch_get_all_op_names():
         operator = getattr(torch.ops.c10d, full_name.removeprefix("c10d::")).default
         names = [argument.name for argument in operator._schema.arguments]
         if kind := (collective if "async_op" in names else message if "tag" in names else None):
-            kernel = kernel_of(kind, torch.library.get_kernel(operator, "CPU"), names)
+            kernel = kernel_of(kind, functools.partial(operator.redispatch, SAME_GLOO), names)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                library.impl(operator, kernel, "CPU", with_keyset=True, allow_override=True)
+                library.impl(operator, kernel, "CPU", allow_override=True)
 below_the_recorder(dist.ProcessGroup._start_coalescing, start_batch)
 below_the_recorder(dist.ProcessGroup._end_coalescing, end_batch)
 Backend.supports_coalescing = True

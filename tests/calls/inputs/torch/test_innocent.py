@@ -165,3 +165,14 @@ def test_a_hook_of_ddps():
     model.register_comm_hook(None, default_hooks.fp16_compress_hook)
     model(torch.ones(1, 2)).sum().backward()
     assert model.module.bias.grad[0] == 1
+
+
+@only_on_gloo
+def test_other_threads_run_while_a_call_blocks_in_its_operator():
+    group = dist.new_group()
+    sender = threading.Timer(PAUSE / 4, dist.send, (torch.ones(2), 1))
+    if RANK == 0:
+        sender.start()
+    elif RANK == 1:
+        dist.recv(torch.empty(2), 0)
+    dist.monitored_barrier(group)
