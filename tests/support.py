@@ -58,7 +58,7 @@ def environment(env=None):
     clean = {
         name: value for name, value in os.environ.items() if not name.startswith(("GEN_TESTS_", "SLURM_", "PYTEST_"))
     }
-    clean = {name: value for name, value in clean.items() if not name.endswith("_VISIBLE_DEVICES")}
+    clean = {name: value for name, value in clean.items() if not name.endswith(("_VISIBLE_DEVICES", "_DEVICE_ORDER"))}
     path = os.pathsep.join(map(str, [CMAKE_BINARIES, TOOLS, os.environ["PATH"]]))
     clean |= {"PATH": path, "GEN_TESTS_GPUS": "", **(env or {})}
     return {name: str(value) for name, value in clean.items() if value is not None}

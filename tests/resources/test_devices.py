@@ -132,6 +132,58 @@ def test_a_broken_driver_is_named(project, tmp_path):
         assert 'NVML says "Driver/library version mismatch"' in text
 
 
+def test_a_full_gpu_goes_only_to_tests_that_need_it(project, tmp_path):
+    env = paddle_built_for(tmp_path, "12.6") | stand_ins.nvml(tmp_path, [None] * 3, users={0: [("C", 7, 70)]})
+    holder = "70.0 of its 80.0 GiB are held by trainer pid 7"
+    outcomes = project.ctest("-j8", "-R", "plain|two|ranks|hybrid|four", env=env)
+    assert f"GPU 0 is full, and is left out unless a test cannot do without it: {holder}" in project.log
+    assert counts(outcomes) == {"plain": 1, "two": 2, "ranks": 3, "hybrid": 3, "four": "Skipped"}
+    for name, outcome in outcomes.items():
+        has_it = any("0" in each[0] for each in seen(outcome))
+        assert has_it == (f"(GPU 0 was full: {holder})" in outcome.output) == (name in ("test_ranks", "test_hybrid"))
+    alone = [name for name, properties in planned(project, env).items() if "RUN_SERIAL" in properties]
+    assert alone == ["test_hybrid", "test_ranks"]
+    named = project.ctest("-R", "plain", env=env | {"GEN_TESTS_GPUS": "0"})["test_plain"]
+    assert seen(named)[0][0] == "0" and "full" not in project.log + named.output
+
+
+def test_no_shares_in_exclusive_mode(project, tmp_path):
+    for mode, groups in (("DEFAULT", "1,gpus:1800"), ("EXCLUSIVE_PROCESS", "1,gpus:3600")):
+        env = stand_ins.nvml(tmp_path, [None], modes={0: mode})
+        assert planned(project, env)["test_half"]["RESOURCE_GROUPS"] == groups
+    assert project.ctest("-R", "half", env=env)["test_half"].status == "Passed"
+    assert "GPU 0 is in exclusive mode, so a test that asks for a share gets a whole GPU" in project.log
+
+
+def planned(project, env):
+    """Each test's properties in a run, which a listing does not show."""
+    code = (
+        "import json, sys; from gen_tests.schedule.plan import plan_run;"
+        "print(json.dumps(plan_run(sys.argv[1], '', None).properties))"
+    )
+    if not project.build.exists():
+        project.configure()
+    return json.loads(run(sys.executable, "-c", code, project.build, cwd=project.build, env=env).splitlines()[-1])
+
+
+def test_gpus_are_numbered_as_by_nvidia_smi(tmp_path):
+    module = """
+        import os, subprocess
+        def test_it():
+            print("order", os.environ["CUDA_DEVICE_ORDER"], flush=True)
+            subprocess.run("echo order $CUDA_DEVICE_ORDER", shell=True, env={})
+            os.environ.clear()
+            os.system("echo order $CUDA_DEVICE_ORDER")
+    """
+    testlist = "name,envs\ntest_unset,\ntest_set,CUDA_DEVICE_ORDER=FASTEST_FIRST"
+    project = Project(tmp_path).write(testlist, test_unset=module, test_set=module)
+    outcomes = project.ctest("-j2", env={"GEN_TESTS_GPUS": "0,1"})
+    assert {name: re.findall(r"order (\w*)", each.output) for name, each in outcomes.items()} == {
+        "test_unset": ["PCI_BUS_ID"] * 3,
+        "test_set": ["FASTEST_FIRST"] * 3,
+    }
+
+
 def test_each_rank_sees_one_mig_instance(project, tmp_path):
     env = paddle_built_for(tmp_path, "12.6") | stand_ins.nvml(tmp_path, [["MIG-A", "MIG-B", "MIG-C"]])
     outcome = project.ctest("-R", "ranks", env=env)["test_ranks"]

@@ -1,5 +1,6 @@
 """Which devices are found, and whose they are."""
 
+import os
 import sys
 import types
 
@@ -8,6 +9,8 @@ import pytest
 import stand_ins
 from gen_tests.base.errors import InputError
 from gen_tests.frameworks.registry import adapter_for
+from gen_tests.protocol.placement import Need
+from gen_tests.resources.devices import place
 from gen_tests.resources.machine import discover
 from support import write
 
@@ -18,11 +21,12 @@ FOUR = [None] * 4
 
 @pytest.fixture
 def driver(tmp_path, monkeypatch):
-    def install(gpus=(), error=""):
-        stand_ins.nvml(tmp_path, gpus, error)
+    def install(gpus=(), error="", **more):
+        stand_ins.nvml(tmp_path, gpus, error, **more)
         module = types.ModuleType("pynvml")
         monkeypatch.setitem(sys.modules, "pynvml", module)
         exec((tmp_path / "pynvml.py").read_text(), vars(module))
+        return module
 
     install(error="LIBRARY_NOT_FOUND")
     return install
@@ -76,11 +80,11 @@ def test_the_build_chooses_between_two_vendors(driver):
         ([["MIG-a", "MIG-b"], None, []], None, "MIG-a,MIG-b,GPU-1abc"),
         ([["MIG-a", "MIG-b"], ["MIG-c"]], "0,1,2", "MIG-a,MIG-b,MIG-c"),
         ([["MIG-a", "MIG-b"]], "MIG-b", "MIG-b"),
-        ([None, "NO_PERMISSION"], None, "0,1"),
     ],
 )
-def test_nvidias_devices(driver, gpus, visible, devices):
-    driver(gpus)
+@pytest.mark.parametrize("is_old", [False, True], ids=["str", "bytes"])
+def test_nvidias_devices(driver, gpus, visible, devices, is_old):
+    driver(gpus, is_old=is_old)
     machine = discover({} if visible is None else {CUDA: visible})
     assert (",".join(machine.devices), machine.problem) == (devices, "")
 
@@ -98,6 +102,87 @@ def test_only_an_absent_driver_is_quiet(driver, gpus, error, devices, problem):
     driver(gpus, error)
     machine = discover({})
     assert (machine.devices, machine.problem) == (devices, problem)
+
+
+def test_a_binding_from_before_mig(driver):
+    binding = driver([None, None], users={0: [("C", 7, 70)]}, is_old=True)
+    del binding.nvmlDeviceGetMigMode, binding.nvmlDeviceGetGraphicsRunningProcesses
+    machine = discover({})
+    assert (machine.devices, machine.full) == (["0", "1"], {"0": "70.0 of its 80.0 GiB are held by trainer pid 7"})
+
+
+@pytest.mark.parametrize(
+    ("visible", "devices"),
+    # CUDA numbers only those that it may open.
+    [(None, "GPU-1abc,GPU-2abc"), ("0,1", "GPU-1abc,GPU-2abc"), ("1", "GPU-2abc"), ("GPU-2abc,GPU-0abc", "GPU-2abc")],
+)
+def test_a_forbidden_gpu_is_left_out(driver, visible, devices):
+    driver(["NO_PERMISSION", None, None])
+    machine = discover({} if visible is None else {CUDA: visible})
+    assert (",".join(machine.devices), machine.problem) == (devices, 'NVML says "Insufficient Permissions" of GPU 0')
+
+
+def test_a_gpu_that_will_not_answer_is_still_handed_out(driver):
+    binding = driver([None, None])
+
+    def refuse(handle):
+        raise binding.NVMLError(binding.NVML_ERROR_NO_PERMISSION)
+
+    for question in ("MemoryInfo", "ComputeMode", "UUID"):
+        setattr(binding, f"nvmlDeviceGet{question}", refuse)
+        machine = discover({})
+        assert (machine.devices, machine.full, machine.problem) == (["0", "1"], {}, "")
+
+
+def test_compute_modes(driver):
+    driver([None] * 3, modes={0: "PROHIBITED", 1: "EXCLUSIVE_PROCESS"})
+    machine = discover({})
+    assert (machine.devices, machine.exclusive, machine.full) == (["GPU-1abc", "GPU-2abc"], ["GPU-1abc"], {})
+    assert machine.problem == 'the compute mode of GPU 0 is "Prohibited"'
+    assert discover({"GEN_TESTS_GPUS": "2"}).exclusive == []
+    assert discover({"GEN_TESTS_GPUS": "2", "CUDA_DEVICE_ORDER": "FASTEST_FIRST"}).exclusive == ["2"]
+
+
+@pytest.mark.parametrize(
+    ("users", "mode", "holder"),
+    [
+        ([("C", 7, 40)], "DEFAULT", ""),
+        ([("C", 7, 1), ("C", 8, 40)], "DEFAULT", "41.0 of its 80.0 GiB are held by trainer pid 8, trainer pid 7"),
+        ([("G", 7, 60), ("C", 8, 1)], "DEFAULT", ""),
+        ([("C+G", 7, 60)], "DEFAULT", "60.0 of its 80.0 GiB are held by trainer pid 7"),
+        ([("", 7, 60)], "DEFAULT", "60.0 of its 80.0 GiB are held by a process that NVML does not show here"),
+        ([("C", "caller", 60)], "DEFAULT", ""),
+        ([("C", 7, 1)], "EXCLUSIVE_PROCESS", "it is held in exclusive mode by trainer pid 7"),
+        ([("G", 7, 1)], "EXCLUSIVE_PROCESS", ""),
+    ],
+)
+def test_when_a_gpu_is_full(driver, users, mode, holder):
+    users = [(kind, os.getpid() if pid == "caller" else pid, size) for kind, pid, size in users]
+    driver([None, None], users={0: users}, modes={0: mode})
+    assert discover({}).full == ({"0": holder} if holder else {})
+
+
+@pytest.mark.parametrize(
+    ("env", "count", "says"),
+    [
+        ({}, 1, "gpu 1 (GPU 0 was full: 70.0 of its 80.0 GiB are held by trainer pid 7)"),
+        ({}, 2, "gpu 0,1 (GPU 0 was full: 70.0 of its 80.0 GiB are held by trainer pid 7)"),
+        ({CUDA: "GPU-0a,GPU-1a"}, 1, "gpu GPU-1a (GPU GPU-0a was full: "),
+        ({CUDA: "1"}, 1, "gpu 1"),
+        ({"GEN_TESTS_GPUS": "0,1"}, 1, "gpu 0"),
+        ({"CUDA_DEVICE_ORDER": "FASTEST_FIRST"}, 1, "gpu 0"),
+        ({"_GEN_TESTS_DEVICES": f"nvidia:{CUDA}=0,1"}, 1, "gpu 0"),
+    ],
+)
+def test_a_launch_or_a_host_takes_a_full_gpu_last(driver, env, count, says):
+    driver([None, None], users={0: [("C", 7, 70)]})
+    found = place(Need(count=count), discover(env), None, env, adapter_for("mpi")).description
+    assert found.startswith(says) and ("full" in found) == ("full" in says)
+
+
+def test_a_full_mig_instance(driver):
+    driver([["MIG-a", "MIG-b"]], users={"MIG-a": [("C", 7, 70)], 0: [("C", 7, 70)]})
+    assert discover({}).preferred == ["MIG-b"]
 
 
 @pytest.mark.parametrize(

@@ -27,12 +27,13 @@ class Placement:
     visible: list[str] = field(default_factory=list)  # those that it computes on, as its processes count them
     # If it is set, each rank sees only its own device, through this variable.
     narrowing_variable: str = ""
+    remark: str = ""  # on those that it has, or has passed over
 
     @property
     def description(self) -> str:
         """For the closing line."""
         if not self.is_on_cpu:
-            return f"{self.kind} {','.join(self.visible)}".strip()
+            return f"{self.kind} {','.join(self.visible)}".strip() + (f" ({self.remark})" if self.remark else "")
         return f"cpu ({self.why_cpu})" if self.why_cpu else "cpu"
 
     @property

@@ -10,6 +10,7 @@ from typing import Any
 
 from gen_tests.protocol import variables
 from gen_tests.resources.own_devices import OwnDevices
+from gen_tests.resources.vendors import ORDER_VARIABLE
 
 # Kept here because a test may clear its environment.
 _own: OwnDevices | None = None
@@ -23,6 +24,8 @@ def confine() -> None:
     if not _own and variables.CHECKOUT not in os.environ:  # a child that lost this would run the wheel's Python
         return
     _passed_on = {name: value for name, value in os.environ.items() if variables.is_for(name, variables.FOR_ANY_PYTHON)}
+    if _own and ORDER_VARIABLE in os.environ:  # without it, the same number may be another test's GPU
+        _passed_on[ORDER_VARIABLE] = os.environ[ORDER_VARIABLE]
     os.environ.update(_translated(_own, os.environ) if _own else {})
     if not _is_installed:
         _is_installed = True
@@ -44,6 +47,8 @@ def _watch_own_environment() -> None:
     def unsetenv(name: Any, /) -> None:
         if _own and os.fsdecode(name) in _own.variables:
             put(name, _value_for(_own, None))
+        elif os.fsdecode(name) == ORDER_VARIABLE and ORDER_VARIABLE in _passed_on:
+            put(name, _passed_on[ORDER_VARIABLE])
         elif os.fsdecode(name) not in (variables.CHECKOUT, variables.PACKAGES) or variables.CHECKOUT not in _passed_on:
             unset(name)
 

@@ -61,8 +61,10 @@ def place(
         return _without_devices(need, machine, env, framework, f"GPUs cannot be simulated for {framework.title}")
     if wanted == "cpu":
         return _without_devices(need, machine, env, framework, "GEN_TESTS_DEVICE is cpu")
+    # A scheduler has said which it leaves out.
+    full = [each for each in machine.full if given is None or each in given]
     if given is None:
-        given = machine.devices if need.takes_all else machine.devices[: need.count]
+        given = machine.first_for(need)
     if len(given) < need.count:
         problem = f" ({machine.problem})" if machine.problem else ""
         return _without_devices(need, machine, env, framework, f"this machine has {len(machine.devices)}{problem}")
@@ -72,7 +74,9 @@ def place(
         return Refusal(Outcome.FAILED, f"CTest gave it one device twice; {fix}")
     if trespass := machine.trespass(devices):
         return Refusal(Outcome.FAILED, f"CTest's resource file names {trespass}")
-    return _on_devices(need, machine, devices, env, framework)
+    placed = _on_devices(need, machine, devices, env, framework)
+    remark = "; ".join(f"GPU {each} was full: {machine.full[each]}" for each in full)
+    return placed if isinstance(placed, Refusal) else replace(placed, remark=remark)
 
 
 def on_cpu(machine: Machine, why: str = "") -> Placement:
@@ -111,6 +115,8 @@ def _on_devices(
     need: Need, machine: Machine, devices: list[str], env: Mapping[str, str], framework: Framework
 ) -> Placement | Refusal:
     names, confining = ",".join(devices), _confining_to(devices, machine)
+    if machine.vendor == vendors.NVIDIA:
+        confining[vendors.ORDER_VARIABLE] = env.get(vendors.ORDER_VARIABLE, vendors.NVML_ORDER)
     built_for = framework.vendors(env)
     if built_for is None or machine.vendor in built_for:
         return computing_on(Placement(devices=devices, kind=vendors.kind_of(machine.vendor), env=confining), devices)

@@ -8,6 +8,7 @@ from dataclasses import field
 
 from gen_tests.base.errors import InputError
 from gen_tests.base.frozen import dataclass
+from gen_tests.protocol.placement import Need
 from gen_tests.resources import nvidia, vendors
 from gen_tests.resources.own_devices import OwnDevices
 from gen_tests.resources.vendors import AMD, CUDA_VARIABLE, HIP_VARIABLE, NVIDIA, OPENCL_VARIABLE, ROCR_VARIABLE, XPU
@@ -23,6 +24,22 @@ class Machine:
     inner_variables: list[str] = field(default_factory=list)  # that count within what those leave visible
     allocation: list[str] | None = None  # the names that the variables allowed; None if they were not set
     problem: str = ""  # why it may have devices that are not among these
+    full: dict[str, str] = field(default_factory=dict)  # those of the devices that another job fills, and its name
+    exclusive: list[str] = field(default_factory=list)  # those that serve one process at a time
+
+    @property
+    def preferred(self) -> list[str]:
+        """The devices that are not full, if there are any."""
+        return [device for device in self.devices if device not in self.full] or self.devices
+
+    def is_too_full_for(self, need: Need) -> bool:
+        """Whether the need can be met, but not from the preferred devices. To leave it unmet would hide a failure."""
+        count = len(self.first_for(need))
+        return count >= need.count and count > len(self.preferred)
+
+    def first_for(self, need: Need) -> list[str]:
+        """What a job takes if no scheduler tells it."""
+        return self.devices if need.takes_all else sorted(self.devices, key=self.full.__contains__)[: need.count]
 
     def showing(self, devices: list[str]) -> dict[str, str]:
         """The environment of a process that sees only these."""
@@ -51,13 +68,19 @@ def discover(env: Mapping[str, str], built_for: Sequence[str] = ()) -> Machine:
         found = driver.devices if visible is None else _nvidia_devices(driver, visible)
     else:
         found = visible or []
+    devices = found if by_hand is None else by_hand
+    nvidias = devices if vendor == NVIDIA else []
+    # In another order, we cannot tell which GPU a number means.
+    is_our_order = env.get(vendors.ORDER_VARIABLE, vendors.NVML_ORDER) == vendors.NVML_ORDER
     machine = Machine(
         vendor=vendor,
-        devices=found if by_hand is None else by_hand,
+        devices=devices,
         variables=variables,
         inner_variables=inner_variables,
         allocation=None if visible is None else list(dict.fromkeys([*visible, *found])),
         problem=driver.problem if vendor == NVIDIA and by_hand is None else "",
+        full={each: who for each in nvidias if by_hand is None and is_our_order and (who := driver.holder_of(each))},
+        exclusive=[each for each in nvidias if _may_be_exclusive(driver, each, is_our_order)],
     )
     if trespass := machine.trespass(machine.devices):
         raise InputError(f"{NAMED_BY_HAND} names {trespass}")
@@ -128,6 +151,10 @@ def _within_rocr(env: Mapping[str, str], variable: str, listed: list[str]) -> li
 def _nvidia_devices(driver: nvidia.Driver, visible: list[str]) -> list[str]:
     names = _listed(",".join(visible), len(driver.gpus))
     return list(dict.fromkeys(device for name in names for device in driver.devices_named(name)))
+
+
+def _may_be_exclusive(driver: nvidia.Driver, device: str, is_our_order: bool) -> bool:
+    return any(gpu and gpu.is_exclusive for gpu in ([driver.gpu_named(device)] if is_our_order else driver.gpus))
 
 
 def _listed(value: str, count: int | None = None) -> list[str]:

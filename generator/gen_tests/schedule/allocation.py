@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gen_tests.base.errors import Diagnostic
 from gen_tests.buildtree import paths
 from gen_tests.buildtree.manifest import Spec
 from gen_tests.resources import devices
+from gen_tests.resources.machine import Machine
 from gen_tests.schedule import project_resources, resources
 from gen_tests.schedule.invocation import Invocation
 from gen_tests.schedule.resources import Pool
@@ -19,33 +20,37 @@ from gen_tests.schedule.script import PlanScript
 
 @dataclass(frozen=True)
 class Allocation:
+    machine: Machine  # with the devices that this run may use
     pool: Pool | None
     is_by_ctest: bool = True
 
 
 def allocate(
-    script: PlanScript, build: str, specs: list[Spec], found: list[str], ctest: Invocation, users_file: Path | None
+    script: PlanScript, build: str, specs: list[Spec], machine: Machine, ctest: Invocation, users_file: Path | None
 ) -> Allocation:
-    """`found` are the machine's devices, and `users_file` a resource file that takes the place of ours."""
+    """`users_file` is a resource file that takes the place of ours."""
     uses_devices = devices.mode(os.environ) not in ("cpu", "simulate")
     wanting = [spec for spec in specs if uses_devices and spec.need.count]
-    for spec in wanting:
-        if spec.nodes > 1:
-            # Each host picks its own devices, which CTest cannot keep from other tests.
-            script.properties[spec.name]["RUN_SERIAL"] = "TRUE"
     pool = None
     if users_file:
         pool = resources.users_pool(users_file)
-    elif found:
-        pool = resources.own_pool(found, (spec.need for spec in specs))
-    elif not ctest.has_unseen_settings:
-        return Allocation(None)
+        machine = replace(machine, devices=pool.devices, full={})
+    elif machine.devices:
+        pool = resources.own_pool(machine.preferred, (spec.need for spec in specs))
+    # These pick their own devices, on each host or among the full ones, which CTest cannot keep from other tests.
+    picking = {spec.name for spec in wanting if spec.nodes > 1 or machine.is_too_full_for(spec.need)}
+    for name in sorted(picking):
+        script.properties[name]["RUN_SERIAL"] = "TRUE"
+    if not pool and not ctest.has_unseen_settings:
+        return Allocation(machine, None)
+    exclusive = [device for device in machine.preferred if device in machine.exclusive]
+    _say_what_is_given_up(machine, exclusive, wanting)
 
     project = project_resources.find(ctest)
     if project.generates_its_file:
         if pool:
             _run_alone(script, [spec for spec in wanting if spec.name not in project.groups])
-        return Allocation(pool, is_by_ctest=False)
+        return Allocation(machine, pool, is_by_ctest=False)
 
     with_own_gpus = {name for name, groups in project.groups.items() if groups.asks_for_gpus}
     if pool and not users_file:
@@ -56,9 +61,17 @@ def allocate(
             script.drop_resource_groups(unserved)
             with_own_gpus.difference_update(unserved)
     for spec in wanting:
-        if spec.nodes == 1 and spec.name not in with_own_gpus and (text := resources.groups(spec.need, pool)):
+        text = resources.groups(spec.need, pool, may_share=not exclusive)
+        if text and spec.name not in picking and spec.name not in with_own_gpus:
             script.properties[spec.name]["RESOURCE_GROUPS"] = text
-    return Allocation(pool)
+    return Allocation(machine, pool)
+
+
+def _say_what_is_given_up(machine: Machine, exclusive: list[str], wanting: list[Spec]) -> None:
+    for device, holder in machine.full.items() if wanting else ():
+        _note(f"GPU {device} is full, and is left out unless a test cannot do without it: {holder}")
+    if exclusive and any(spec.need.share < 1 for spec in wanting):
+        _note(f"GPU {','.join(exclusive)} is in exclusive mode, so a test that asks for a share gets a whole GPU")
 
 
 def _run_alone(script: PlanScript, specs: list[Spec]) -> None:
@@ -66,5 +79,8 @@ def _run_alone(script: PlanScript, specs: list[Spec]) -> None:
     for spec in specs:
         script.properties[spec.name]["RUN_SERIAL"] = "TRUE"
     if specs:
-        text = "the project generates its own resource file, so each of our tests that needs a GPU runs alone"
-        print(Diagnostic(None, None, text, "note"), file=sys.stderr)
+        _note("the project generates its own resource file, so each of our tests that needs a GPU runs alone")
+
+
+def _note(text: str) -> None:
+    print(Diagnostic(None, None, text, "note"), file=sys.stderr)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import json
 import os
@@ -52,7 +51,7 @@ def plan_run(build: str, projects_spec: str, test_count: int | None) -> PlanScri
     machine = placement.machine_for_rows(specs)
     if machine.problem:
         print(Diagnostic(None, None, f"{machine.problem}, so tests will lack GPUs", "warning"), file=sys.stderr)
-    allocation = allocate(script, build, specs, machine.devices, ctest, _users_file(ctest, projects_spec))
+    allocation = allocate(script, build, specs, machine, ctest, _users_file(ctest, projects_spec))
     seconds_to_prepare = workdir.seconds_to_allow(build, specs)
     _set_timeouts(script, specs, timeouts, ctest, seconds_to_prepare)
     _set_costs(script, specs, [*named_history, *_own_history(build, specs, may_run is None)], allocation.pool)
@@ -60,7 +59,7 @@ def plan_run(build: str, projects_spec: str, test_count: int | None) -> PlanScri
         id=os.urandom(6).hex(),
         pid=os.getppid(),
         secret=os.urandom(16).hex(),
-        machine=dataclasses.replace(machine, devices=allocation.pool.devices if allocation.pool else []),
+        machine=allocation.machine,
         hands_out_devices=allocation.is_by_ctest,
         is_verbose=ctest.is_verbose,
         seconds_to_prepare=seconds_to_prepare,

@@ -46,7 +46,7 @@ def write_spec(folder: Path, pool: Pool) -> Path:
     return path
 
 
-def groups(need: Need, pool: Pool | None) -> str:
+def groups(need: Need, pool: Pool | None, may_share: bool) -> str:
     """A test's RESOURCE_GROUPS; blank if the pool cannot meet its need, which CTest would count as a failure.
 
     With no pool, CTest ignores the groups, unless it has a resource file that we could not see.
@@ -54,5 +54,6 @@ def groups(need: Need, pool: Pool | None) -> str:
     if need.count == 0 or (pool and need.count > len(pool.devices)):
         return ""
     count = len(pool.devices) if pool and need.takes_all else need.count
+    share = need.share if may_share else 1
     # The allowance is for fractions written to four places, such as 0.1667.
-    return f"{count},gpus:{max(math.ceil(need.share * (pool.slots if pool else 1) - 0.2), 1)}"
+    return f"{count},gpus:{max(math.ceil(share * (pool.slots if pool else 1) - 0.2), 1)}"

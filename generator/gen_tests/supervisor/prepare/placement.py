@@ -45,8 +45,8 @@ def of_job(job: Job, machine: Machine) -> Placement | Refusal:
 def of_row(spec: Spec, run: CtestRun | None, env: dict[str, str]) -> Placement | Refusal:
     machine = run.machine if run else machine_for_rows([spec])
     given = devices.given_by_ctest(os.environ) if run else None
-    if run and not run.hands_out_devices and not given:
-        given = None
+    if run and not given and (not run.hands_out_devices or machine.is_too_full_for(spec.need)):
+        given = None  # it runs alone
     adapter = _adapter_of(spec)
     placement = devices.place(spec.need, machine, given, env, adapter)
     if isinstance(placement, Refusal) or placement.is_simulated:
