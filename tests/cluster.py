@@ -92,7 +92,7 @@ def cluster(folder, starter):
     write(folder, {"waiting-rsh": WAITING_RSH.format(folder=folder)})
     for script in ("rsh", "waiting-rsh"):
         (folder / script).chmod(0o755)
-    env = {"SLURM_CONF": folder / "slurm.conf", "OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1}
+    env = {"SLURM_CONF": folder / "slurm.conf"}
     with contextlib.ExitStack() as stack:
         hosts = []
         for name in ADDRESSES:

@@ -37,9 +37,19 @@ class MpiAdapter(Adapter):
     nicknames = ("mpi4py", "openmpi", "mpich")
     package = "mpi4py.MPI"
     rank_variable = "OMPI_COMM_WORLD_RANK PMI_RANK"
+    # What Open MPI 4 tells its ranks. The other names that begin so are settings of the user's.
+    stale_variables = tuple(
+        f"OMPI_MCA_{name}"
+        for name in (
+            *("ess", "ess_base_jobid", "ess_base_vpid", "ess_base_num_procs", "orte_precondition_transports"),
+            *("orte_app_num", "orte_bound_at_launch", "orte_launch", "orte_num_nodes", "orte_num_restarts"),
+            *("orte_hnp_uri", "orte_local_daemon_uri", "orte_parent_uri", "orte_node_regex"),
+            *("orte_top_session_dir", "orte_jobfam_session_dir"),
+        )
+    )
     stale_prefixes = (
         *("PMI_", "PMIX_RANK", "PMIX_NAMESPACE", "PMIX_SERVER_", "PMIX_DSTORE_", "PRTE_LAUNCHED", "MPI_LOCAL"),
-        *("OMPI_COMM_WORLD_", "OMPI_UNIVERSE_SIZE", "OMPI_APP_CTX_", "OMPI_MCA_ess", "OMPI_MCA_orte_"),
+        *("OMPI_COMM_WORLD_", "OMPI_UNIVERSE_SIZE", "OMPI_APP_CTX_", "OMPI_MCA_orte_ess_"),
     )
     why_alone = f"mpiexec is of another MPI than the test's library; set {MPIEXEC_VARIABLE} to that library's own"
     starter = _Mpiexec()

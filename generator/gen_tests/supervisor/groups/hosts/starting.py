@@ -44,7 +44,7 @@ def command(job: Job) -> list[str]:
     if hostfile := _hostfile(job.env):
         name = "mpirun"
         options = ["--hostfile", hostfile, "-n", str(job.nodes), "--map-by", "node", "--bind-to", "none"]
-        options += ["-x", variables.KEY]
+        options += ["--allow-run-as-root", "-x", variables.KEY]
     else:
         name = "srun"
         options = [f"--nodes={job.nodes}", f"--ntasks={job.nodes}", "--ntasks-per-node=1", "--overlap"]
