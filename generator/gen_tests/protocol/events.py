@@ -108,6 +108,14 @@ class Launched:
 
 
 @dataclass(frozen=True)
+class DeviceWanted:
+    """A test that is on the CPU for want of devices has asked its framework for one."""
+
+    reason: str  # why it has none
+    error: str = ""  # the last line of what the framework has then raised
+
+
+@dataclass(frozen=True)
 class WorldSeen:
     """How many ranks a framework sees in this process. 0 says only that the process has imported it."""
 
@@ -172,6 +180,7 @@ Event = (
     | Note
     | Drawn
     | Launched
+    | DeviceWanted
     | WorldSeen
     | OwnRankStarted
     | OwnRankExited

@@ -58,6 +58,7 @@ PROJECT = private("PROJECT", FOR_A_LAUNCH, *_BELOW)  # the top of the test's sou
 MIRROR = private("MIRROR", FOR_A_LAUNCH, *_BELOW)  # the folder that stands for / in its working directory
 POOL = private("POOL", FOR_A_LAUNCH, *_BELOW)  # the secret of the pool of warm parents
 DEVICES = private("DEVICES", FOR_A_LAUNCH, FOR_ANY_PYTHON, *_BELOW)  # as in nvidia:CUDA_VISIBLE_DEVICES=2,3
+SHORTAGE = private("SHORTAGE", FOR_A_LAUNCH, FOR_A_PARENT, *_BELOW)  # the reason to skip, if it asks for a device
 SIMULATED_GPUS = private("SIMULATED_GPUS", FOR_A_PARENT, *_BELOW)  # how many the test is told of
 ROW_NAMES = private("ROW_NAMES", FOR_A_LAUNCH, *_BELOW)  # of the variables that a simulated test had at its start
 FRAMEWORK = private("FRAMEWORK", FOR_A_LAUNCH, *_BELOW)  # the row's, and so that of a launch() which names none

@@ -108,7 +108,13 @@ def _without_devices(
         return Refusal(Outcome.FAILED, f"needs {count}, {why}, and GEN_TESTS_DEVICE is gpu")
     if need.required:
         return _skip(f"needs {count}, {why}", framework)
-    return on_cpu(machine, f"would use {count}, {why}" if mode(env) == "auto" else why)
+    if mode(env) != "auto":
+        return on_cpu(machine, why)
+    placement = on_cpu(machine, f"would use {count}, {why}")
+    # A launch() goes by its test: if that has the devices which its row asks for, the machine is not to blame.
+    if framework.vendors(env) and variables.DEVICES not in env and variables.SHORTAGE not in env:
+        return replace(placement, env=placement.env | {variables.SHORTAGE: f"needs {count}, {why}"})
+    return placement
 
 
 def _on_devices(

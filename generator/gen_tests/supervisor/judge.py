@@ -12,7 +12,7 @@ from gen_tests.base.wording import some
 from gen_tests.buildtree.result import COLD, WARM, Case, Result
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import variables
-from gen_tests.protocol.events import CaseOutcome, Crashed, Launched, Note, RankStarted
+from gen_tests.protocol.events import CaseOutcome, Crashed, DeviceWanted, Launched, Note, RankStarted
 from gen_tests.protocol.findings import CallsReport, Disagreement
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import CutShort
@@ -34,6 +34,11 @@ def judge(job: Job, evidence: Evidence, is_lost_peer: Callable[[str], bool]) -> 
     if alone := worlds.complaint(job, evidence.recorded):
         report = "\n".join([alone, *map(_in_full, found[:1])])
         return dataclasses.replace(result, cause=alone, report=report, is_untested=True)
+    if found and any(isinstance(each.event, DeviceWanted) for each in evidence.recorded):
+        from gen_tests.supervisor import shortage
+
+        if skipped := shortage.skipped(result, evidence, found, is_lost_peer):
+            return skipped
     if found:
         return _failed(result, job, evidence, found, is_lost_peer)
     if unfinished := failures.unfinished_business(job, evidence):

@@ -118,11 +118,13 @@ class PaddleAdapter(Adapter):
     def adapt(self, is_rank: bool) -> None:
         if "paddle.base.core" not in sys.modules:
             return  # a test's stub, or something else of that name
-        from gen_tests.frameworks.paddle import cpu, launchers, recording, rendezvous, simulated
+        from gen_tests.frameworks.paddle import cpu, launchers, recording, rendezvous, shortage, simulated
 
         is_simulated = variables.SIMULATED_GPUS in os.environ
         with or_stand_down("showing Paddle's launchers the test's own devices"):
             launchers.install()
+        with or_stand_down("skipping a test that asks Paddle for a device which it lacks"):
+            shortage.install()
         if is_simulated or is_rank:
             rendezvous.install()
         if is_simulated:

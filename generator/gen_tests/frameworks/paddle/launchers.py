@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from gen_tests.frameworks.paddle import build
+from gen_tests.frameworks.paddle import build, shortage
 from gen_tests.resources import vendors
 from gen_tests.resources.own_devices import OwnDevices
 
@@ -68,6 +68,8 @@ def _among(visible: list[str], wanted: str) -> str:
     """`wanted` in the words of `visible`, which are the machine's names or, if the test has just set it, its own."""
     own = OwnDevices.named_in(os.environ)
     names = vendors.split(wanted)
+    if names and not visible:
+        shortage.tell()
     if not own or not visible or set(names) <= set(visible):
         return wanted
     if complaint := own.complaint_about(wanted):
