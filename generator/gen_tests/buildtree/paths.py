@@ -61,6 +61,11 @@ def checkout_cache(build: PathLike) -> str:
     return os.path.join(build, ".gen_tests-checkout")
 
 
+def framework_cache(build: PathLike) -> str:
+    """For what a framework would keep in the machine's temporary folder."""
+    return os.path.join(build, ".gen_tests-cache")
+
+
 def own_project_folder(build: PathLike) -> str:
     """The CMake project that `gen-tests run` makes for lists that have none."""
     return os.path.join(state_folder(build), "project")

@@ -56,6 +56,7 @@ GATE = private("GATE", FOR_A_CHILD)  # a pipe, to which rank 0 writes once the o
 OBSERVED = private("OBSERVED")  # the module that a .sh launcher is there to run
 PROJECT = private("PROJECT", FOR_A_LAUNCH, *_BELOW)  # the top of the test's sources
 MIRROR = private("MIRROR", FOR_A_LAUNCH, *_BELOW)  # the folder that stands for / in its working directory
+CACHE = private("CACHE", FOR_A_LAUNCH, *_BELOW)  # its temporary folder and, as in a PATH, one that outlasts it
 POOL = private("POOL", FOR_A_LAUNCH, *_BELOW)  # the secret of the pool of warm parents
 DEVICES = private("DEVICES", FOR_A_LAUNCH, FOR_ANY_PYTHON, *_BELOW)  # as in nvidia:CUDA_VISIBLE_DEVICES=2,3
 SHORTAGE = private("SHORTAGE", FOR_A_LAUNCH, FOR_A_PARENT, *_BELOW)  # the reason to skip, if it asks for a device

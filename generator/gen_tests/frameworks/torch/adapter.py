@@ -83,6 +83,11 @@ class TorchAdapter(Adapter):
 
     def adapt(self, is_rank: bool) -> None:
         # All of this also serves a Python that is a row's command, and so no rank of ours. The variables decide.
+        from gen_tests.frameworks.torch import compile_cache, counting
+
+        compile_cache.install()
+        with or_stand_down("keeping PyTorch's count of GPUs to the test's own"):
+            counting.install()
         if not sys.modules["torch"].distributed.is_available():
             return
         from gen_tests.frameworks.torch import ending, groups, recording, rendezvous

@@ -97,6 +97,7 @@ class _Attempt:
             env[variables.POOL] = self._run.secret
         self._temporary = temporary.create(self._run_id)
         env |= {name: self._temporary for name in temporary.VARIABLES if name not in spec.variables()}
+        env[variables.CACHE] = self._temporary + os.pathsep + paths.framework_cache(self._build)
         cwd = self._working_directory(env)
         kind, words = row.command_of(spec, cwd)
         if spec.launcher and variables.DEBUGGER in env:
