@@ -20,6 +20,7 @@ THOROUGH = (
     "report/test_page.py",
     "resources/test_devices.py",
     "resources/test_own_devices.py",
+    "resources/test_real_gpu.py",
     "resources/test_shortage.py",
     "schedule/test_project_resources.py",
     "schedule/test_shards.py",
