@@ -26,6 +26,9 @@ COUNTS = """
 CACHES = """
     import os, tempfile, unittest
     import torch
+    from unittest import mock
+    from gen_tests.protocol.current import env_at_start
+    from gen_tests.protocol.variables import CACHE
 
     class T(unittest.TestCase):
         def test_it(self):
@@ -33,6 +36,8 @@ CACHES = """
             print(f"usual <{folders.cache_dir()}> triton <{folders.triton_cache_dir(0)}>")
             os.environ["TORCHINDUCTOR_CACHE_DIR"] = tempfile.mkdtemp()
             print(f"chosen <{folders.cache_dir()}> headers <{folders.default_cache_dir()}>")
+            with mock.patch.dict(env_at_start, {CACHE: env_at_start[CACHE] + " with a space"}):
+                print(f"spaced <{folders.default_cache_dir()}>")
             tempfile.tempdir = tempfile.mkdtemp()
             print(f"moved <{folders.default_cache_dir()}>")
 """
@@ -52,12 +57,11 @@ def test_it_counts_only_the_tests_own_gpus(project):
     assert counts == {"test_two": ["2 0 1 2 5"], "test_none": ["0 0 0 0 None"]}, outcomes
 
 
-@pytest.mark.parametrize(("build", "keeps"), [("build", True), ("my build", False)])
-def test_the_compilers_cache_is_in_the_build_tree(project, tmp_path, build, keeps):
-    project.write("name,framework\ntest_a,torch", test_a=CACHES).build = tmp_path / build
+def test_the_compilers_cache_is_in_the_build_tree(project, tmp_path):
+    project.write("name,framework\ntest_a,torch", test_a=CACHES).build = tmp_path / "build"
     folders = dict(re.findall(r"(\w+) <(.*?)>", project.ctest(env=NO_CACHE_CHOSEN)["test_a"].output))
-    is_kept = {name: folder.startswith(f"{project.build}/") for name, folder in folders.items()}
-    assert is_kept == {"usual": keeps, "triton": keeps, "chosen": False, "headers": keeps, "moved": False}
+    kept = [name for name, folder in folders.items() if folder.startswith(f"{project.build}/")]
+    assert (kept, folders.keys() - kept) == (["usual", "triton", "headers"], {"chosen", "spaced", "moved"})
 
 
 @pytest.mark.slow
