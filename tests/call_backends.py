@@ -30,7 +30,7 @@ class Backend(NamedTuple):
         project = Project(tmp_path_factory.mktemp(str(self)))
         # Left where they are, they would have this folder's pytest set-up.
         shutil.copytree(INPUTS / suite, project.suite, dirs_exist_ok=True)
-        gpus = int(self.name == "nccl")
+        gpus = "1/4" if self.name == "nccl" else 0
         rows = [
             f"{name},120,{count or ''},{self.framework},{gpus},{0 if count else 4},{(envs or {}).get(name, '')}"
             for name, count in ranks.items()

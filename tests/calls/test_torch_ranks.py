@@ -40,14 +40,17 @@ ONLY_ON_GLOO = (
     "not_judged",
     "other_release",
 )
+ONLY_ON_NCCL = ("on_a_gpu",)
 # NCCL only queues the call, and the rank then waits where the recorder does not see it.
 NOT_ON_NCCL = ("ddp_in_its_own_group",)
-OTHERS = {"innocent": 3, "across_cases": 2, "not_judged": 2, "own_ranks": 0, "other_release": 0}
+OTHERS = {"on_a_gpu": 3, "innocent": 3, "across_cases": 2, "not_judged": 2, "own_ranks": 0, "other_release": 0}
 
 
 @pytest.fixture(scope="module", params=TORCH, ids=str)
 def outcome_of(request, tmp_path_factory):
-    left_out = {"gloo": (), "like_nccl": ONLY_ON_GLOO, "nccl": ONLY_ON_GLOO + NOT_ON_NCCL}[request.param.name]
+    left_out = {"gloo": ONLY_ON_NCCL, "like_nccl": ONLY_ON_GLOO + ONLY_ON_NCCL, "nccl": ONLY_ON_GLOO + NOT_ON_NCCL}[
+        request.param.name
+    ]
     ranks = {
         f"test_{name}": count for name, count in (OTHERS | dict.fromkeys(MISTAKES, 2)).items() if name not in left_out
     }
@@ -56,7 +59,7 @@ def outcome_of(request, tmp_path_factory):
     return lambda name: pytest.skip(f"not for {request.param}") if name in left_out else outcomes[f"test_{name}"]
 
 
-@pytest.mark.parametrize("name", ["innocent", "across_cases"])
+@pytest.mark.parametrize("name", ["innocent", "across_cases", "on_a_gpu"])
 def test_no_false_alarm(outcome_of, name):
     status, output = outcome_of(name)
     assert status == "Passed", output
