@@ -14,55 +14,72 @@ import measure
 import project
 
 ROOT = Path(__file__).resolve().parents[1]
+INPUTS = ROOT / "tests" / "calls" / "inputs"
 SUITES = {"paddle": "disagreeing", "torch": "disagreeing_torch"}
+# Those of tests/calls/inputs/*/mistakes.py in which the framework makes the calls.
+FRAMEWORKS_OWN = {
+    "paddle": ("after_a_forward", "one_more_batch", "own_group_only", "one_more_micro_batch"),
+    "torch": (
+        *("functional_reduction", "functional_crossed", "compiled", "coalesced", "dtensor_on_one_rank"),
+        *("ddp_one_more_batch", "ddp_in_its_own_group", "fsdp_one_more_batch", "after_monitored_barrier"),
+        "own_group_only",
+    ),
+}
+MAKING = {
+    "paddle": "from mistakes import TestMistake, os\nos.environ['MISTAKE'] = '{}'\n",
+    "torch": "import mistakes\ndef test_it(): mistakes.make(mistakes.{})\n",
+}
 ON, OFF = {}, {"GEN_TESTS_CHECK_CALLS": "0"}
 DETAIL = OFF | {"TORCH_DISTRIBUTED_DEBUG": "DETAIL"}
-INITIALISATION = r'dist\.init_(parallel_env\(\)|process_group\("gloo"\))'
-# Each mistake comes right after the ranks have met, except the order of cases, which is wrong from the import on.
-STAMP = """__import__("pathlib").Path(__import__("os").environ["STAMPS"], __name__).touch()"""
 # Ours, and DETAIL's.
 DIAGNOSIS = r"\Agen_tests: (the ranks|deadlock|rank \d waits for)|Detected mismatch between collectives"
-
-# Calls with and without the wrappers take turns, since the backend's time varies by more than they add.
+# Notes the time of the module's import, and of each call.
+STAMPING = """
+import os, time
+from gen_tests.calls.recorder import Recorder
+def stamp(line, number):
+    with open(os.path.join(os.environ["STAMPS"], __name__), "a") as file:
+        print(line, number, time.time(), file=file)
+def issue(recorder, group, signature, place, *rest, stock=Recorder.issue):
+    call = stock(recorder, group, signature, place, *rest)
+    stamp(place.line, call[2])
+    return call
+Recorder.issue = issue
+stamp(0, 0)
+"""
 CALLS = """import statistics, time
 import {framework} as framework
 import {framework}.distributed as dist
-{initialisation}
-data = framework.ones([4])
-dist.all_reduce(data)
-def bare(method):  # A native method loses its binding when it is taken from its class.
-    stock = getattr(method, "__wrapped__", method)
-    return lambda *args: stock(*args)
-wrappers = [(owner, name, getattr(owner, name), bare(getattr(owner, name))) for owner, name in {methods}]
-samples = [], []
-for number in range(3000):
-    for owner, name, method, stock in wrappers:
-        setattr(owner, name, method if number % 2 and hasattr(method, "__wrapped__") else stock)
+dist.{initialisation}
+data, samples = framework.ones([4]), []
+for _ in range(2000):
     started, cpu = time.perf_counter(), time.thread_time()
     dist.all_reduce(data, dist.ReduceOp.MAX)
-    samples[number % 2].append((time.perf_counter() - started, time.thread_time() - cpu))
-print("seconds", *(statistics.median(column) for side in samples for column in zip(*side)))
+    samples.append((time.perf_counter() - started, time.thread_time() - cpu))
+print("seconds", *map(statistics.median, zip(*samples)))
 """
-FOR_CALLS = {
-    "paddle": {
-        "initialisation": "dist.init_parallel_env()",
-        "methods": '[(framework.base.core.ProcessGroupGloo, "all_reduce")]',
-    },
-    "torch": {
-        "initialisation": 'dist.init_process_group("gloo")',
-        "methods": '[(dist.ProcessGroup, "allreduce"), (dist.Work, "wait")]',
-    },
-}
+INITIALISATION = {"paddle": "init_parallel_env()", "torch": 'init_process_group("gloo")'}
 
 
-def diagnoses(framework: str, settings: dict[str, str], timeout: int) -> dict[str, tuple[str, float]]:
-    """For each mistake, how its test ended and how many seconds after the mistake."""
-    suite = ROOT / "tests" / "calls" / "inputs" / SUITES[framework]
-    files = {path.name: path.read_text() for path in suite.glob("test_*.py") if path.stem != "test_slow_rank"}
-    for name, text in files.items():
-        is_at_import = name == "test_case_order.py"
-        files[name] = f"{text}{STAMP}\n" if is_at_import else re.sub(INITIALISATION, rf"\g<0>; {STAMP}", text)
-    names = sorted(name.removesuffix(".py") for name in files)
+def suite_of(framework: str) -> dict[str, str]:
+    modules = {path.name: path.read_text() for path in (INPUTS / SUITES[framework]).glob("test_*.py")}
+    del modules["test_slow_rank.py"]
+    modules |= {f"test_{framework}_{name}.py": MAKING[framework].format(name) for name in FRAMEWORKS_OWN[framework]}
+    helpers = {path.name: path.read_text() for path in (INPUTS / framework).glob("[!t]*.py")}
+    return helpers | {name: text + STAMPING for name, text in modules.items()}
+
+
+def seconds_to_name(path: Path, stamps: Path) -> float:
+    """From the last of the calls in question, or else from the import, until the result was stored."""
+    ranks = json.loads(path.read_text())["calls"]["ranks"]
+    marked = {(call["line"], call["number"]) for rank in ranks for call in rank["calls"] if call["marked"]}
+    times = [line.split() for line in stamps.read_text().splitlines()]
+    return path.stat().st_mtime - max(float(t) for line, n, t in times if (int(line), int(n)) in {*marked, (0, 0)})
+
+
+def endings(framework: str, settings: dict[str, str], timeout: int) -> dict[str, str]:
+    files = suite_of(framework)
+    names = sorted(name.removesuffix(".py") for name in files if name.startswith("test_"))
     rows = "".join(f"{name},{timeout},2,{framework}\n" for name in names)
     found = {}
     with TemporaryDirectory() as folder:
@@ -72,40 +89,36 @@ def diagnoses(framework: str, settings: dict[str, str], timeout: int) -> dict[st
         for name in names:
             (path,) = build.glob(f"GenTests/tests/{name}/*/result.json")
             result = json.loads(path.read_text())
-            is_named = re.search(DIAGNOSIS, f"gen_tests: {result['report']}")
-            ending = "named" if is_named else result["status"].replace("failed", "backend's error")
-            found[name] = ending, path.stat().st_mtime - Path(folder, name).stat().st_mtime
+            if not re.search(DIAGNOSIS, f"gen_tests: {result['report']}"):
+                found[name] = result["status"].replace("failed", "backend's error")
+            else:
+                found[name] = f"{seconds_to_name(path, Path(folder, name)):.1f} s" if settings is ON else "named"
     return found
 
 
 def print_diagnoses(framework: str, timeout: int) -> None:
-    sides = {"with the check": ON, "without": OFF} | ({"DETAIL": DETAIL} if framework == "torch" else {})
-    found = [diagnoses(framework, settings, timeout) for settings in sides.values()]
-    rows = [(name, *(f"{side[name][0]}, {side[name][1]:.1f} s" for side in found)) for name in found[0]]
-    counts = [sum(ending == "named" and seconds <= 2 for ending, seconds in side.values()) for side in found]
-    measure.print_table((framework, *sides), [*rows, ("named within 2 s", *counts)])
+    sides = {"named after": ON, "without the check": OFF} | ({"DETAIL": DETAIL} if framework == "torch" else {})
+    found = [endings(framework, settings, timeout) for settings in sides.values()]
+    measure.print_table((framework, *sides), [(name, *(side[name] for side in found)) for name in found[0]])
 
 
 def print_cost_of_a_call(framework: str, rounds: int) -> None:
-    def microseconds(settings: dict[str, str]) -> list[float]:
-        """The wall time and the calling thread's CPU time, without the wrappers and then with them."""
-        with TemporaryDirectory() as folder:
-            script = Path(folder, "calls.py")
-            script.write_text(CALLS.format(framework=framework, **FOR_CALLS[framework]))
-            command = [sys.executable, "-m", "gen_tests", "launch", "--framework", framework, script]
-            output = "".join(measure.run(*command, env=settings) for _ in range(rounds))
-        samples = [line.split() for line in re.findall(r"seconds (.*)", output)]
-        return [statistics.median(map(float, column)) * 1e6 for column in zip(*samples, strict=True)]
-
-    def line(title: str, wall: float, cpu: float, target: str = "") -> tuple[str, ...]:
-        return title, f"{wall:.0f}", f"{cpu:.0f}", f"{wall - bare_wall:+.0f}", f"{cpu - bare_cpu:+.0f}", target
-
-    bare_wall, bare_cpu, wall, cpu = microseconds(ON)
-    rows = [line("without", bare_wall, bare_cpu)]
-    rows.append(line("with the check", wall, cpu, f"20 µs {measure.verdict(cpu - bare_cpu <= 20)}"))
-    if framework == "torch":
-        rows.append(line("DETAIL", *microseconds(DETAIL)[:2]))
-    measure.print_table((framework, "wall µs", "CPU µs", "added wall", "added CPU", "target"), rows)
+    sides = {"without": OFF, "with the check": ON} | ({"DETAIL": DETAIL} if framework == "torch" else {})
+    samples: dict[str, list[list[str]]] = {title: [] for title in sides}
+    with TemporaryDirectory() as folder:
+        script = Path(folder, "calls.py")
+        script.write_text(CALLS.format(framework=framework, initialisation=INITIALISATION[framework]))
+        command = [sys.executable, "-m", "gen_tests", "launch", "--framework", framework, script]
+        for _ in range(rounds):
+            for title, settings in sides.items():
+                samples[title] += map(str.split, re.findall(r"seconds (.*)", measure.run(*command, env=settings)))
+    medians = {
+        title: [statistics.median(map(float, column)) * 1e6 for column in zip(*each, strict=True)]
+        for title, each in samples.items()
+    }
+    bare = medians["without"][1]
+    rows = [(title, f"{wall:.0f}", f"{cpu:.0f}", f"{cpu - bare:+.0f}") for title, (wall, cpu) in medians.items()]
+    measure.print_table((framework, "wall µs", "CPU µs", "added CPU µs"), rows)
 
 
 def print_cost_of_the_suite(rounds: int) -> None:
@@ -116,8 +129,8 @@ def print_cost_of_the_suite(rounds: int) -> None:
         sides = {"on": lambda: measure.run(*ctest, env=ON), "off": lambda: measure.run(*ctest, env=OFF)}
         seconds = measure.median_seconds(sides, rounds)
     added = seconds["on"] / seconds["off"] - 1
-    row = f"{seconds['on']:.1f}", f"{seconds['off']:.1f}", f"{added:+.1%}", f"3% {measure.verdict(added <= 0.03)}"
-    measure.print_table(("", "with the check s", "without s", "added", "target"), [("`./dev run`'s tests", *row)])
+    row = f"{seconds['on']:.1f}", f"{seconds['off']:.1f}", f"{added:+.1%}"
+    measure.print_table(("", "with the check s", "without s", "added"), [("`./dev run`'s tests", *row)])
 
 
 def main() -> None:
