@@ -94,7 +94,7 @@ class Recorder:
                 record.ring.append(CALL_HEAD.pack(CALL, serial, number, group.unseen, System.time()) + description)
         return group, SERIAL.pack(serial), number
 
-    def start(self, call: Pending, invocation: Invocation, *, blocks: bool) -> Any:
+    def start(self, call: Pending, invocation: Invocation, blocks: bool) -> Any:
         """Have the backend start `call`. It `blocks` if it may return only once the call is done."""
         if self._batches and (batches := self._batches.get(get_ident())):
             batches[-1].append(call)  # The backend holds it back until the batch ends.
@@ -185,7 +185,7 @@ class Recorder:
             followed = self._tasks.get(id(args[0]))
             if followed is None or get_ident() in self.busy_threads:
                 return wait(*args, **kwargs)
-            timeout = seconds_in(args[1] if len(args) > 1 else kwargs.get("timeout"))
+            timeout = seconds_in(args[1] if len(args) > 1 else kwargs.get("timeout")) if kwargs or args[1:] else 0
             return self.run(followed[0], (wait, args, kwargs), blocks=True, timeout=timeout)
 
         wrapper.is_recorded = True  # type: ignore[attr-defined]

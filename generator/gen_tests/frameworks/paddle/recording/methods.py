@@ -82,7 +82,7 @@ def _recording(
         call = recorder.issue(group, signature, recorder.callers.find(caller))
         # Paddle's gloo does a collective call on the spot, also when it is asked not to.
         blocks = bool(arguments.get("sync_op", True)) or (group.on_host and not is_message)
-        task = recorder.start(call, (method, (process_group, *args), kwargs), blocks=blocks)
+        task = recorder.start(call, (method, (process_group, *args), kwargs), blocks)
         if not (blocks and group.on_host):
             recorder.follow(task, [call])
         return task

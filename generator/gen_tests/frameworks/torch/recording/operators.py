@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
 from threading import get_ident
 from types import FrameType
 from typing import Any
@@ -24,10 +23,11 @@ _ENGINE = "_engine_run_backward"  # The last Python function before autograd's e
 class Operators:
     def __init__(self, torch: Any, recorder: Recorder, worlds: Worlds, waits: Waits) -> None:
         require(torch, "_C.DisableTorchFunction", "_C._current_graph_task_id", "_C.DispatchKeySet.raw_repr")
+        require(torch, "_C.ScriptObject._get_method")
         require(torch.distributed, "ProcessGroup.unbox", "ReduceOp.RedOpType")
         self._torch, self._recorder, self._worlds, self._waits = torch, recorder, worlds, waits
         self._kernels = Kernels(torch, "c10d")
-        self._routes: dict[int, tuple[Any, str]] = {}
+        self._routes: dict[int, tuple[Any, str, bool]] = {}
         reductions = {int(op): name for name, op in torch.distributed.ReduceOp.RedOpType.__members__.items()}
         self._ours: dict[str, Kernel] = {}
         for full_name in torch._C._dispatch_get_all_op_names():
@@ -49,13 +49,13 @@ class Operators:
         redispatch, unbox = operator._handle.redispatch_boxed, self._torch.distributed.ProcessGroup.unbox
         unwatched = self._torch._C.DisableTorchFunction  # A test's own modes must not see us look at its tensors.
         always_blocks = parameters.operation == "monitored_barrier"
+        is_all_reduce = parameters.operation == "all_reduce"
 
         def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
-            below, device = routes.get(keys.raw_repr()) or self._route(keys)
-            if not device or recorder.membership.world is None or get_ident() in recorder.busy_threads:
-                return redispatch(below, *args, **kwargs)
-            backend = worlds.backend(unbox(args[parameters.group]), device)
-            if backend is None:
+            below, device, is_sparse = routes.get(keys.raw_repr()) or self._route(keys)
+            is_recorded = device and recorder.membership.world and get_ident() not in recorder.busy_threads
+            backend = is_recorded and worlds.backend(unbox(args[parameters.group]), device)
+            if not backend:
                 return redispatch(below, *args, **kwargs)
             group, has_tags = backend
             if parameters.data is None:
@@ -63,7 +63,7 @@ class Operators:
                 return redispatch(below, *args, **kwargs)
             try:
                 with unwatched():
-                    signature = parameters.signature(_as_list(args[parameters.data]), args, group, has_tags)
+                    signature = parameters.signature(args[parameters.data], args, group, has_tags, is_sparse)
             except (LookupError, RuntimeError):
                 group.miss("a call's arguments made no sense")  # PyTorch has the last word on them.
                 return redispatch(below, *args, **kwargs)
@@ -71,31 +71,34 @@ class Operators:
             place, for_thread = (recorder.callers.find(caller), 0) if caller else (Place("", 0), 0)
             if not place.within:
                 place, for_thread = self._in_the_thread_of_backward(place)
-            is_reducers = signature.operation == "all_reduce" and _is_the_engine(caller, for_thread)
+            from_python = waits.in_methods.get(get_ident())
+            is_reducers = from_python is None and is_all_reduce and _is_the_engine(caller, for_thread)
             if is_reducers:
                 place = place._replace(maker="DDP's gradient")
-            call = recorder.issue(group, signature, place, parameters.timeout(args), for_thread)
-            is_synchronous = parameters.is_synchronous(args)
+            timeout = max(args[parameters.timeout], 0) / 1000 if parameters.timeout < len(args) else 0
+            call = recorder.issue(group, signature, place, timeout, for_thread)
             # gloo returns a Work for every call. NCCL does a synchronous one here, and returns none.
+            is_synchronous = parameters.async_op < len(args) and not args[parameters.async_op]
             blocks = always_blocks or (is_synchronous and not group.on_host)
-            result = recorder.start(call, (redispatch, (below, *args), kwargs), blocks=blocks)
-            if waits.expects_a_work(call):
-                return result
-            if is_reducers and caller:
+            result = recorder.start(call, (redispatch, (below, *args), kwargs), blocks)
+            if from_python is not None:
+                from_python.append(call)
+            elif is_reducers and caller:
                 waits.at_the_end_of_backward(call)
             else:
-                with unwatched():
-                    waits.for_tensors(_as_list(args[0]), call)
+                waits.for_tensors(args[0], call)
             return result
 
         return kernel
 
-    def _route(self, keys: Any) -> tuple[Any, str]:
-        """The keys that remain below ours, and the kind of device. That is blank while the compiler traces."""
-        below, known = keys.remove(self._kernels.key), self._torch._C.DispatchKey
-        name = below.highestPriorityTypeId().name.removeprefix("Sparse").removeprefix("Quantized")
+    def _route(self, keys: Any) -> tuple[Any, str, bool]:
+        """The keys below ours, the kind of device, and whether it is sparse. The compiler traces on no device."""
+        below = keys.remove(self._kernels.key)
+        key = below.highestPriorityTypeId().name
+        name = key.removeprefix("Sparse").removeprefix("Quantized")
         device = self._torch._C._get_privateuse1_backend_name() if name == "PrivateUse1" else name.lower()
-        route = self._routes[keys.raw_repr()] = below, "" if keys.has(known.Meta) else device
+        is_tracing = keys.has(self._torch._C.DispatchKey.Meta)
+        route = self._routes[keys.raw_repr()] = below, "" if is_tracing else device, key.startswith("Sparse")
         return route
 
     def _in_the_thread_of_backward(self, fallback: Place) -> tuple[Place, int]:
@@ -112,7 +115,3 @@ class Operators:
 def _is_the_engine(caller: FrameType | None, for_thread: int) -> bool:
     """In backward, only DDP's reducer makes an all_reduce from C++."""
     return caller.f_code.co_name == _ENGINE if caller else bool(for_thread)
-
-
-def _as_list(tensors: Any) -> Sequence[Any]:
-    return tensors if isinstance(tensors, list) else [tensors]

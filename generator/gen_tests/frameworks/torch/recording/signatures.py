@@ -53,39 +53,34 @@ class Parameters:
             position("root_rank", "src", "dst"),
             position("tag"),
         )
-        self._is_async, self._timeout = position("async_op"), position("timeout")
         self._pieces, self._splits = position(_PIECES.get(name, "")), position("output_split_sizes")
-        self._is_always_uneven = name == "alltoall_"
+        self._may_be_uneven = self._pieces is not None or self._splits is not None or name == "alltoall_"
         self._has_no_data = operation.endswith("barrier")
+        # An operator without one of these never has that many arguments.
+        self.async_op, self.timeout = position("async_op") or len(names), position("timeout") or len(names)
 
-    def is_synchronous(self, args: Sequence[Any]) -> bool:
-        return self._is_async is not None and self._is_async < len(args) and not args[self._is_async]
-
-    def timeout(self, args: Sequence[Any]) -> float:
-        """The call's own, in seconds."""
-        is_given = self._timeout is not None and self._timeout < len(args) and args[self._timeout] > 0
-        return args[self._timeout] / 1000 if self._timeout is not None and is_given else 0
-
-    def signature(self, tensors: Sequence[Any], args: Sequence[Any], group: Group, has_tags: bool) -> Signature:
+    def signature(self, data: Any, args: Sequence[Any], group: Group, has_tags: bool, is_sparse: bool) -> Signature:
         if self._has_no_data:
             return Signature(self.operation)
-        tensor = tensors[0]
+        is_list = type(data) is list
+        tensor = data[0] if is_list else data
         shape: Sequence[int] | None = tensor.shape
         sizes: tuple[int, ...] = ()
-        if self._is_always_uneven or tensor.is_sparse or self._has_uneven_pieces(args):
+        if is_sparse or (self._may_be_uneven and self._is_uneven(args)):
             shape = None
-        elif len(tensors) > 1:
-            sizes = tuple(each.numel() for each in tensors)
+        elif is_list and len(data) > 1:
+            sizes = tuple(each.numel() for each in data)
             shape = (sum(sizes),)
-        reduction = "" if self._reduction is None else self._reductions[args[self._reduction].op()]
+        # Plain `.op` would first raise an AttributeError, which takes as long as all the rest.
+        reduction = "" if self._reduction is None else self._reductions[args[self._reduction]._get_method("op")()]
         peer = None if self._peer is None else group.ranks[args[self._peer]]
         tag = args[self._tag] if self._tag is not None and has_tags else 0
         return _signature(self.operation, tensor.dtype, shape, reduction, peer, tag, sizes)
 
-    def _has_uneven_pieces(self, args: Sequence[Any]) -> bool:
+    def _is_uneven(self, args: Sequence[Any]) -> bool:
         if self._splits is not None:
             return bool(args[self._splits] or args[self._splits + 1])
-        return self._pieces is not None and len({piece.shape for piece in args[self._pieces][0]}) > 1
+        return self._pieces is None or len({piece.shape for piece in args[self._pieces][0]}) > 1
 
 
 @functools.lru_cache(maxsize=1024)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from threading import get_ident
 from typing import Any
 
@@ -27,7 +27,8 @@ class Waits:
         os.register_at_fork(after_in_child=self._start_afresh)
 
     def _start_afresh(self) -> None:
-        self._in_methods: dict[int, list[Pending]] = {}  # The calls of each thread that is in a method of a group.
+        # The calls of each thread that is in a method of a group, and so is about to get their Work.
+        self.in_methods: dict[int, list[Pending]] = {}
         self._by_storage: dict[int, Pending] = {}
         self._buckets: dict[int, list[Pending]] = {}  # Of each backward that is under way.
 
@@ -49,23 +50,16 @@ class Waits:
 
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             thread = get_ident()
-            calls = self._in_methods[thread] = []
+            calls = self.in_methods[thread] = []
             try:
                 work = method(*args, **kwargs)
             finally:
-                self._in_methods.pop(thread, None)
+                self.in_methods.pop(thread, None)
             if calls and work is not None:
                 self._recorder.follow(work, calls)
             return work
 
         return wrapper
-
-    def expects_a_work(self, call: Pending) -> bool:
-        """Whether Python has made the call, and so is about to get its Work."""
-        calls = self._in_methods.get(get_ident())
-        if calls is not None:
-            calls.append(call)
-        return calls is not None
 
     def _noting_callbacks(self, get_future: Callable[[Any], Any]) -> Callable[[Any], Any]:
         def wrapper(work: Any) -> Any:
@@ -74,11 +68,11 @@ class Waits:
 
         return wrapper
 
-    def for_tensors(self, results: Sequence[Any], call: Pending) -> None:
+    def for_tensors(self, results: Any, call: Pending) -> None:
         """`wait_tensor` may be called on these. An entry that has gone stale only makes for a wait of no length."""
         if len(self._by_storage) > _MOST_TENSORS:
             self._by_storage.clear()
-        for result in results:
+        for result in results if isinstance(results, list) else [results]:
             if not isinstance(result, list):
                 self._by_storage[self._storage_of(result)] = call
 
