@@ -55,8 +55,8 @@ class Job:
             return self.check.conclude(self.progress, None).disagreement
         return None
 
-    def notes(self):
-        return self.check.coverage().notes()
+    def unjudged(self):
+        return list(self.check.coverage().gaps)
 
 
 class Rank:

@@ -119,8 +119,8 @@ def test_a_receive_from_any_rank_may_take_any_message():
     for rank in job.ranks:
         rank.finish()
     assert job.alarm() is None
-    assert job.notes() == [
-        "not judged: the messages to rank 0 in group [0, 1, 2] (a receive from any rank may take any of them)"
+    assert job.unjudged() == [
+        "the messages to rank 0 in group [0, 1, 2] (a receive from any rank may take any of them)"
     ]
 
 
@@ -141,9 +141,9 @@ def test_a_call_may_pair_up_with_one_from_native_code():
     job.ranks[1].call(SUM)
     job.ranks[1].finish()
     assert job.alarm() is None
-    assert job.notes() == [
-        "not judged: some calls of group [0, 1] (C++ makes them)",
-        "not judged: the calls of group [0, 1] (C++ makes them, on some ranks only)",
+    assert job.unjudged() == [
+        "some calls of group [0, 1] (C++ makes them)",
+        "the calls of group [0, 1] (C++ makes them, on some ranks only)",
     ]
 
 
@@ -171,9 +171,7 @@ def test_an_error_that_the_test_expects_is_no_call():
     job.ranks[1].call(SUM)
     job.ranks[1].finish()
     assert job.alarm() is None
-    assert job.notes() == [
-        "not judged: the calls of group [0, 1] from number 2 on (a call raised an error on some ranks only)"
-    ]
+    assert job.unjudged() == ["the calls of group [0, 1] from number 2 on (a call raised an error on some ranks only)"]
 
 
 def test_the_check_goes_on_after_an_error_on_every_rank():
@@ -237,7 +235,7 @@ def test_one_case_may_hand_something_to_another(one, other, within):
     change(job, 1, skipped={"a": "for rank 0"})
     job.ranks[0].call(one, within=within)
     job.ranks[1].call(other, case="b", within=within)
-    assert (job.alarm(), job.notes(), job.check.coverage().judged) == (None, [], 1)
+    assert (job.alarm(), job.unjudged(), job.check.coverage().judged) == (None, [], 1)
 
 
 def test_a_rank_that_is_a_call_short_is_blamed_for_the_case_that_it_skipped():
@@ -265,7 +263,7 @@ def test_a_helpers_call_in_different_cases_is_noted_and_explains_what_follows():
     job.ranks[1].call(SUM, case="b", within="helper")
     crossing = "call 1 of group [0, 1] was made in different cases: by rank 0 at model.py:88, in a and rank 1 at"
     assert job.alarm() is None
-    assert crossing in job.notes()[0]
+    assert crossing in job.unjudged()[0]
     job.ranks[0].enter(SUM, case="b")
     job.ranks[1].finish()
     assert f"Before that, {crossing}" in job.alarm().text
@@ -356,7 +354,7 @@ def test_nothing_is_concluded_from_entries_that_were_lost():
     job.ranks[0].returns()
     job.ranks[0].enter(MAX)
     assert job.alarm().kind == "mismatch"
-    assert job.notes() == ["not judged: some calls of rank 1 (they came faster than its record was read)"]
+    assert job.unjudged() == ["some calls of rank 1 (they came faster than its record was read)"]
 
 
 def test_worlds_are_told_apart():
@@ -381,4 +379,4 @@ def test_worlds_that_cannot_be_told_apart_are_not_judged():
     job.ranks[0].call(SUM)
     job.ranks[1].call(MAX)
     assert job.alarm() is None
-    assert job.notes() == ["not judged: the calls of a world of 2 ranks (another met at the same address)"]
+    assert job.unjudged() == ["the calls of a world of 2 ranks (another met at the same address)"]

@@ -23,7 +23,7 @@ MISTAKES = {
     "never_meets": r"rank 0 waits for rank 1, which has finished, in the rendezvous",
     "fails_first": r"rank 1 failed in \S*test_it",
 }
-OTHERS = {"innocent": 3, "pipeline": 2, "switched_off": 2, "launched": 0, "own_ranks": 0, "hangs": 0}
+OTHERS = {"innocent": 3, "pipeline": 2, "not_judged": 2, "switched_off": 2, "launched": 0, "own_ranks": 0, "hangs": 0}
 # NCCL may buffer a send. The stand-in does not reach the ranks that a test starts.
 ONLY_ON_GLOO = ("both_send", "switched_off", "launched", "own_ranks", "hangs", "never_meets", "fails_first")
 
@@ -78,6 +78,13 @@ def test_the_result_has_the_calls(project_of, name):
     assert [call["text"][-4:-1] for call in marked] == ["SUM", "MAX"]
     assert marked[0]["key"] == marked[1]["key"]
     assert Path(marked[0]["file"]).parent == project.suite
+
+
+def test_the_closing_line_says_what_was_not_judged(project_of):
+    status, output = project_of("not_judged").outcomes["test_not_judged"]
+    assert "the calls of tensors on a ProcessMesh (Paddle makes them from C++)" in output.splitlines()[-1], output
+    assert "the calls of a group of 2 ranks (it was not made by new_group)" in output.splitlines()[-1], output
+    assert status == "Passed"
 
 
 def test_ranks_that_a_simulated_test_starts(project):

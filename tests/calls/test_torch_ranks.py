@@ -47,7 +47,7 @@ OTHERS = {"on_a_gpu": 3, "innocent": 3, "across_cases": 2, "not_judged": 2, "own
 
 
 @pytest.fixture(scope="module", params=TORCH, ids=str)
-def outcome_of(request, tmp_path_factory):
+def project_of(request, tmp_path_factory):
     left_out = {"gloo": ONLY_ON_NCCL, "like_nccl": ONLY_ON_GLOO + ONLY_ON_NCCL, "nccl": ONLY_ON_GLOO + NOT_ON_NCCL}[
         request.param.name
     ]
@@ -55,8 +55,14 @@ def outcome_of(request, tmp_path_factory):
         f"test_{name}": count for name, count in (OTHERS | dict.fromkeys(MISTAKES, 2)).items() if name not in left_out
     }
     modules = {f"test_{name}": f"import mistakes\ndef test_it(): mistakes.make(mistakes.{name})\n" for name in MISTAKES}
-    outcomes = request.param.project(tmp_path_factory, "torch", ranks, **modules).ctest("-j3")
-    return lambda name: pytest.skip(f"not for {request.param}") if name in left_out else outcomes[f"test_{name}"]
+    project = request.param.project(tmp_path_factory, "torch", ranks, **modules)
+    project.outcomes = project.ctest("-j3")
+    return lambda name: pytest.skip(f"not for {request.param}") if name in left_out else project
+
+
+@pytest.fixture
+def outcome_of(project_of):
+    return lambda name: project_of(name).outcomes[f"test_{name}"]
 
 
 @pytest.mark.parametrize("name", ["innocent", "across_cases", "on_a_gpu"])
@@ -89,3 +95,10 @@ def test_the_closing_line_says_what_was_not_judged(outcome_of, name, says):
     status, output = outcome_of(name)
     assert says in output.splitlines()[-1], output
     assert status == "Passed"
+
+
+def test_the_reports_say_so_too(project_of, tmp_path):
+    project, files = project_of("not_judged"), [tmp_path / "report.md", tmp_path / "report.html"]
+    summary = project.gen_tests("report", project.build, "--markdown", files[0], "--html", files[1], status=None)
+    assert re.search(r"Not judged\n(  .*\n)*  test_not_judged: some calls of group \[0, 1\]", summary), summary
+    assert all("some calls of group [0, 1]" in file.read_text() for file in files)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import field
 
 from gen_tests.base.frozen import dataclass
+from gen_tests.base.wording import some
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import wire
 from gen_tests.protocol.findings import CallsReport
@@ -45,6 +46,7 @@ class Result:
     folder: str = ""
     calls: CallsReport | None = None  # where the ranks disagreed, or failed or hung after making calls
     judged_calls: int = 0  # collective calls and messages on which the ranks were found to agree
+    unjudged: list[str] = field(default_factory=list)  # the calls that were left out, each with the reason
     rerun: str = ""  # for a failure: the command that runs just its case again
     start: str = ""  # WARM if every rank was; blank if nothing was started
     why_cold: str = ""
@@ -75,7 +77,8 @@ class Result:
             counts = "it has no cases, and ran to its end"
         ranks = "1 rank" if self.ranks == 1 else f"{self.ranks} ranks"
         start = self.start and f"{self.start} start{f' ({self.why_cold})' if self.why_cold else ''}"
-        parts = filter(None, [counts, ranks, f"device {self.device}", start, *self.notes])
+        unjudged = f"not judged: {some(self.unjudged)}" if self.unjudged else ""
+        parts = filter(None, [counts, ranks, f"device {self.device}", start, *self.notes, unjudged])
         return f"gen_tests: {self.name} {self.status}: {'; '.join(parts)}"
 
 

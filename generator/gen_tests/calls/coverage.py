@@ -9,8 +9,6 @@ from gen_tests.calls import agreement, judge, wording
 from gen_tests.calls.entries import NEW_GROUP, RENDEZVOUS
 from gen_tests.calls.ledger import Channel, World
 
-_MOST_NOTES = 6
-
 
 @dataclass(frozen=True)
 class Coverage:
@@ -19,11 +17,6 @@ class Coverage:
 
     def __add__(self, other: Coverage) -> Coverage:
         return Coverage(self.judged + other.judged, tuple(dict.fromkeys([*self.gaps, *other.gaps])))
-
-    def notes(self) -> list[str]:
-        """For the closing line."""
-        notes, more = [f"not judged: {gap}" for gap in self.gaps[:_MOST_NOTES]], len(self.gaps) - _MOST_NOTES
-        return [*notes, f"not judged: {more} more of the kind"] if more > 0 else notes
 
 
 def coverage_of(world: World) -> Coverage:

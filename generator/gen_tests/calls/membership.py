@@ -32,7 +32,7 @@ class Runner(NamedTuple):
     current_case: Callable[[], str]
     job_of: Callable[[int], str]  # See `Member.job`.
     has_failed: Callable[[], bool]
-    note: Callable[[str], None]  # Adds a phrase to the closing line.
+    tell_unjudged: Callable[[str], None]
 
 
 class Membership:
@@ -88,7 +88,7 @@ class Membership:
         try:
             record = Record(f"{folder}/{member.pid}-{member.joined}-{next(self._files)}", member, blocks)
         except OSError as error:
-            print(f"gen_tests: the calls of rank {rank} are not checked: {error}", file=sys.stderr)
+            self._runner.tell_unjudged(f"the calls of rank {rank} (it cannot keep a record: {error.strerror or error})")
             return None
         self._records.append(record)
         if not self._watches_the_exit:

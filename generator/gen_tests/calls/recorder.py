@@ -55,7 +55,7 @@ class Recorder:
 
     def pass_over(self, whose: str, reason: str) -> None:
         """For calls that have no group of ours. `Group.miss` is for those that have."""
-        self._runner.note(f"not judged: the calls of {whose} ({reason})")
+        self._runner.tell_unjudged(f"the calls of {whose} ({reason})")
 
     def meet(self, name: str, size: int, rank: int, rendezvous: Invocation, timeout: float = 0) -> Any:
         """Run `rendezvous`, which waits for all the ranks of a new world."""

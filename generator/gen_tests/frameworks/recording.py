@@ -22,7 +22,7 @@ def recorder_for(framework: ModuleType, makers: Mapping[str, str]) -> Recorder |
     from gen_tests.calls.membership import Runner
     from gen_tests.calls.recorder import Recorder
 
-    runner = Runner(lambda: current.body, _job_of, recorder.has_failed, recorder.note)
+    runner = Runner(lambda: current.body, _job_of, recorder.has_failed, recorder.unjudged)
     return Recorder(Callers(framework.__file__ or "", makers), runner)
 
 

@@ -88,6 +88,13 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Unjudged:
+    """Calls that the check of calls leaves out, and why."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Drawn:
     """A picture of a failure. The report shows it if the case does fail."""
 
@@ -178,6 +185,7 @@ Event = (
     | Unrun
     | Finished
     | Note
+    | Unjudged
     | Drawn
     | Launched
     | DeviceWanted

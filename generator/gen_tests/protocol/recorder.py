@@ -7,7 +7,7 @@ import signal
 import time
 
 from gen_tests.protocol import events, variables, wire
-from gen_tests.protocol.events import CaseEnded, CaseStarted, Event, Note, Recorded, WorldSeen, is_failure
+from gen_tests.protocol.events import CaseEnded, CaseStarted, Event, Note, Recorded, Unjudged, WorldSeen, is_failure
 
 _MOST_TEXT = 2**16
 
@@ -27,6 +27,7 @@ _rank_pid = 0
 _failed_pid = 0
 _case = ""
 _notes: set[str] = set()
+_unjudged: set[str] = set()
 
 
 def connect() -> None:
@@ -87,6 +88,13 @@ def note(text: str) -> None:
     if text not in _notes:
         _notes.add(text)
         record(Note(text))
+
+
+def unjudged(text: str) -> None:
+    """Say, once, which calls the check of calls leaves out."""
+    if text not in _unjudged:
+        _unjudged.add(text)
+        record(Unjudged(text))
 
 
 def world(framework: str, size: int) -> None:

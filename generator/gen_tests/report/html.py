@@ -55,14 +55,15 @@ def _test(test: Test, run: Run) -> dict[str, Any]:
     fields = {"name": test.name, "build": test.build, "status": test.shown_status, "cases": len(test.last.cases)}
     fields |= {"seconds": test.last.seconds, "timeout": test.last.timeout, "ranks": attempt.ranks}
     fields |= {"labels": test.labels, "owner": test.owner, "notes": test.notes, "device": attempt.device}
-    fields |= {"cause": wording.cause(attempt), "remarks": [*attempt.notes, *attempt.leaks]}
+    remarks = [*attempt.notes, *(f"not judged: {calls}" for calls in attempt.unjudged), *attempt.leaks]
+    fields |= {"cause": wording.cause(attempt), "remarks": remarks}
     if attempt.has_failed:
         fields |= {"age": trends.age(test), "isNew": trends.is_new(test)}
         fields["recent"] = trends.recent_runs(test, run.started)
         fields["attemptCount"] = len(test.attempts)
         fields["attempts"] = [_attempt(number, each) for number, each in reversed(test.failed_attempts)]
     elif trends.flaky_runs(test)[0]:
-        fields["remarks"] = [*attempt.notes, *attempt.leaks, "flaky in {} of {} runs".format(*trends.flaky_runs(test))]
+        fields["remarks"] = [*remarks, "flaky in {} of {} runs".format(*trends.flaky_runs(test))]
     return fields
 
 

@@ -27,6 +27,8 @@ def as_markdown(report: Report) -> bytes:
         lines += _section(title, [_group(group, name) for group in groups], _MOST_GROUPS)
     slower = [[f"{_text(name(test))}: {times}"] for test, times in wording.slower(report)]
     lines += _section("Much slower", slower, _MOST_ITEMS)
+    unjudged = [[f"{_text(name(test))}: {_text(calls)}"] for test in report.tests for calls in test.last.unjudged]
+    lines += _section("Not judged", unjudged, _MOST_ITEMS)
     text = "\n".join(lines)
     if len(text) > _MOST_CHARACTERS:
         text = text[: text.rindex("\n", 0, _MOST_CHARACTERS)] + "\n\nThe rest is in the HTML report."

@@ -31,6 +31,7 @@ class Attempt:
     leaks: list[str] = field(default_factory=list)
     stacks: list[dict[str, Any]] = field(default_factory=list)
     calls: dict[str, Any] | None = None
+    unjudged: list[str] = field(default_factory=list)
     rerun: str = ""
     folder: str = ""
     logs: list[dict[str, Any]] = field(default_factory=list)  # rank, title and tail, of an attempt that failed

@@ -36,6 +36,7 @@ def summary(report: Report) -> str:
         "Skipped": [
             f"{reason} ({len(each)}): {', '.join(each[:3])}{', ...' * (len(each) > 3)}" for reason, each in by_reason
         ],
+        "Not judged": [f"{name(test)}: {calls}" for test in tests for calls in test.last.unjudged],
         "Leaks": [f"{name(test)}: {leak}" for test in tests for attempt in test.attempts for leak in attempt.leaks],
         "Slowest": [f"{test.last.seconds:6.1f} s  {name(test)}" for test in ran[:_SLOWEST_SHOWN]],
         "Near their timeout": [f"{test.last.seconds:6.1f} s of {test.last.timeout:g} s  {name(test)}" for test in near],

@@ -166,7 +166,7 @@ class CallWatch:
         if not found:
             return evidence
         total = sum(found[1:], found[0])
-        return dataclasses.replace(evidence, judged_calls=total.judged, notes=total.notes())
+        return dataclasses.replace(evidence, judged_calls=total.judged, unjudged=list(total.gaps))
 
     def conclude(self, recorded: list[Recorded], exits: list[Exited], failed_at: float) -> CallsReport | None:
         """`failed_at` is the time of a rank's first failure, or infinity."""

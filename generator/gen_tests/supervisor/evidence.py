@@ -51,7 +51,7 @@ class Evidence:
     device: str = "cpu"
     calls: CallsReport | None = None
     judged_calls: int = 0
-    notes: list[str] = field(default_factory=list)  # the supervisor's own, for the closing line
+    unjudged: list[str] = field(default_factory=list)  # as far as the records of calls show
     is_torn: bool = False  # some event could not be read
     memory_limit: int = 0  # the cgroup's, if a process has been killed for it
     own_worlds: list[OwnWorld] = field(default_factory=list)

@@ -12,7 +12,7 @@ from gen_tests.base.wording import some
 from gen_tests.buildtree.result import COLD, WARM, Case, Result
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import variables
-from gen_tests.protocol.events import CaseOutcome, Crashed, DeviceWanted, Launched, Note, RankStarted
+from gen_tests.protocol.events import CaseOutcome, Crashed, DeviceWanted, Launched, Note, RankStarted, Unjudged
 from gen_tests.protocol.findings import CallsReport, Disagreement
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import CutShort
@@ -61,12 +61,13 @@ def _facts(job: Job, evidence: Evidence, found: list[Failure]) -> Result:
         cases=_cases(evidence, found),
         ranks=max([job.processes, *(launch.ranks for launch in launches)]),
         device=device,
-        notes=list(dict.fromkeys([*(event.text for event in events if isinstance(event, Note)), *evidence.notes])),
+        notes=list(dict.fromkeys(event.text for event in events if isinstance(event, Note))),
         leaks=[leak for launch in launches for leak in launch.leaks],
         stacks=evidence.stacks,
         folder=job.folder,
         calls=evidence.calls or (launches[-1].calls if launches and found else None),
         judged_calls=evidence.judged_calls + sum(launch.judged_calls for launch in launches),
+        unjudged=list(dict.fromkeys([*evidence.unjudged, *(e.text for e in events if isinstance(e, Unjudged))])),
         start=start,
         why_cold=why_cold,
         is_simulated=job.placement.is_simulated,

@@ -23,6 +23,7 @@ from gen_tests.protocol.events import (
     OwnRanksEnded,
     Planned,
     Recorded,
+    Unjudged,
     is_failure,
 )
 from gen_tests.protocol.findings import CallsReport, DisagreementKind
@@ -217,7 +218,7 @@ def _facts(evidence: Evidence) -> list[Recorded]:
     """For the closing line."""
     facts = []
     for world in evidence.own_worlds:
-        facts += [each for each in world.recorded if isinstance(each.event, Note)]
+        facts += [each for each in world.recorded if isinstance(each.event, Note | Unjudged)]
         # After one has failed, the others may have been ended before they were heard.
         count = world.size if world.sightings else len(world.ranks)
         facts.append(Recorded(0, 0, world.began, Launched(count, evidence.device, [])))

@@ -143,6 +143,8 @@ def _run(job: Job, timeout: float | None, folder: PathLike | None) -> Result:
     result = connection.run(job, keeps_only_bad_logs=is_temporary)
     for note in result.notes:
         recorder.note(note)
+    for calls in result.unjudged:
+        recorder.unjudged(calls)
     recorder.record(Launched(job.ranks, result.device, result.leaks, result.calls, result.judged_calls))
     if variables.OBSERVED in os.environ and not result.status.is_failure:
         # A row's launcher has started it, outside any case, so its cases are the row's.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -40,7 +41,7 @@ def install(paddle: Any, recorder: Recorder, world: World) -> None:
             group.miss(f"Paddle's kernel {name} makes them from C++")
 
     def passing_over(whose: str, _: object) -> None:
-        if recorder.membership.world and not recorder.busy_threads:
+        if os.environ.get("PADDLE_TRAINERS_NUM", "1") != "1":  # These may form their world from C++ too.
             recorder.pass_over(whose, "Paddle makes them from C++")
 
     for position, names in _KERNELS.items():
