@@ -20,5 +20,5 @@ def or_stand_down(what: str) -> Iterator[None]:
     """Around the installing of one patch, which must never break the framework's import."""
     try:
         yield
-    except (AttributeError, ImportError, KeyError) as error:
+    except (AttributeError, ImportError, LookupError, RuntimeError, TypeError, ValueError) as error:
         recorder.note(f"gen_tests does not know this release, and goes without {what} ({error})")
