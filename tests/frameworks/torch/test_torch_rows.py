@@ -150,7 +150,7 @@ def outcomes(module_project):
         ("test_joins_by_itself", "Passed", "1 run"),
         ("test_is_paddles", "Failed", "^gen_tests: each .* to paddle; set the row's framework cell to paddle"),
         ("test_launches", "Passed", "2 run"),
-        ("test_has_no_time_for_gloo", "Passed", "a rank ended while gloo was still busy"),
+        ("test_has_no_time_for_gloo", "Passed", "ended while gloo was still busy"),
         ("command_sums", "Passed", "2 ranks"),
         ("command_ends_at_once", "Passed", "3 ranks"),
         ("command_falls_back", "Failed", "^gen_tests: each .* world of one to torch; set the row's framework cell"),

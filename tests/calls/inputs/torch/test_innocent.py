@@ -176,3 +176,11 @@ def test_other_threads_run_while_a_call_blocks_in_its_operator():
     elif RANK == 1:
         dist.recv(torch.empty(2), 0)
     dist.monitored_barrier(group)
+
+
+@only_on_gloo
+def test_a_model_that_outlives_its_group():
+    for _ in range(30):
+        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2), process_group=dist.new_group())
+        dist.destroy_process_group(model.process_group)
+        del model

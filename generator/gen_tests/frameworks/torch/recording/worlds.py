@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 from gen_tests.calls.record import Group, Record
 from gen_tests.calls.recorder import Recorder, seconds_in
 from gen_tests.frameworks.patching import require
+from gen_tests.frameworks.torch.ending import wait_until_gloo_is_idle
 from gen_tests.frameworks.torch.groups import WITHOUT_PEERS, address_of
 from gen_tests.frameworks.torch.recording import hooks
 
@@ -43,6 +44,8 @@ class Worlds:
             setattr(c10d, name, functools.wraps(stock)(wrapping(stock)))
             if hasattr(torch.distributed, name):
                 setattr(torch.distributed, name, getattr(c10d, name))
+        for name in {"shutdown", "abort"} & vars(c10d.ProcessGroup).keys():
+            hooks.wrap(torch, c10d.ProcessGroup, name, _letting_gloo_finish)
         for name in hooks.communicating_methods(native.Backend):
             hooks.wrap(torch, native.Backend, name, self._going_round_the_operators)
         for kind in (c10d.ProcessGroup, native.Backend, *native.Backend.__subclasses__()):
@@ -182,6 +185,16 @@ class Worlds:
 
     def _address_of(self, process_group: Any) -> str | None:
         return address_of(self._c10d._world.pg_map.get(process_group, (None, None))[1])
+
+
+def _letting_gloo_finish(shut_down: Callable[..., Any]) -> Callable[..., Any]:
+    """Tensors that C++ has made become Python's in our kernels, and then gloo needs the GIL to release them."""
+
+    def wrapper(*args: Any, **kwargs: Any) -> None:
+        shut_down(*args, **kwargs)
+        wait_until_gloo_is_idle()
+
+    return wrapper
 
 
 def _timeout_of(backend: Any) -> float:
