@@ -82,3 +82,11 @@ def test_a_request_excuses_only_what_follows_from_it(events, outcome):
     job = Job(name="row", kind=JobKind.LAUNCHER, words=["bash"])
     evidence = Evidence(recorded=recorded, exits=[Exited(0, 1, 99)])
     assert verdict.reach(job, evidence, adapter_for("paddle")).status is outcome
+
+
+def test_another_ranks_request_excuses_no_assertion():
+    recorded = [Recorded(1, 2, 1, event) for event in RAISES]
+    recorded += [Recorded(0, 1, 2 * time, event) for time, event in enumerate(case("a", error="AssertionError"))]
+    job = Job(name="row", kind=JobKind.LAUNCHER, words=["bash"], ranks=2)
+    evidence = Evidence(recorded=recorded, exits=[Exited(0, 1, 99)])
+    assert verdict.reach(job, evidence, adapter_for("paddle")).status is Outcome.FAILED

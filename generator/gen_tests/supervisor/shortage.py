@@ -30,7 +30,7 @@ def skipped(
 
 
 def _reason_for(failure: Failure, recorded: list[Recorded]) -> str:
-    """It ends in the error that a request raised, or follows a request by a process that has told of no failure.
+    """It ends in the error that a request raised, or follows its rank's request by a process that told of no failure.
 
     Such a process has died of it, or is a child that the failing case had started.
     """
@@ -40,6 +40,7 @@ def _reason_for(failure: Failure, recorded: list[Recorded]) -> str:
     for each in earlier:
         if isinstance(request := each.event, DeviceWanted):
             is_its_error = request.error and request.error in failure.detail.rpartition("During handling of")[2]
-            if is_its_error or (each.time >= max(bounds, default=0) and each.pid not in have_told):
+            is_part_of_it = each.rank == failure.rank and each.time >= max(bounds, default=0)
+            if is_its_error or (is_part_of_it and each.pid not in have_told):
                 return request.reason
     return ""
