@@ -190,6 +190,15 @@ def test_a_backends_error_is_explained_once_it_has_failed_the_test():
     assert job.check.conclude(job.progress, 99).disagreement.text.startswith("rank 1 waits for rank 0, which has fin")
 
 
+@pytest.mark.parametrize("then", [lambda job: job.ranks[1].finish(), lambda job: change(job, 1, passed={"a"})])
+def test_an_error_that_the_test_got_over_does_not_explain_a_later_failure(then):
+    job = Job(2)
+    job.ranks[0].finish()
+    job.ranks[1].fails(SUM)
+    then(job)
+    assert job.check.conclude(job.progress, 99).disagreement is None
+
+
 def test_a_scope_shows_only_its_own_ranks_and_only_as_they_were():
     job = Job(2)
     job.ranks[0].fails(SUM, line=29)

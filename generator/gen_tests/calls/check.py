@@ -127,7 +127,8 @@ class Check:
             findings = dict([self._confirmed]) | findings
         for world, finding in self._left_to_time_out.items():
             # The timeout has come, and the test did not expect it.
-            if failed_at is not None and any(each in world.logs[each.rank].last_errors for each in finding.calls):
+            own = _progress_in(world, progress)
+            if failed_at is not None and any(judge.may_be_unexpected(world, own, each) for each in finding.calls):
                 findings.setdefault(world, finding)
         lasting = {*self._suspected_since, *self._left_to_time_out.values()}
         for world, finding in findings.items():

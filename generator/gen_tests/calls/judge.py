@@ -29,6 +29,7 @@ class Progress:
     plan: tuple[str, ...] | None = None  # Its cases in order, once it has said.
     skipped: Mapping[str, str] = field(default_factory=dict)  # The reason for each case.
     broken_off: Collection[str] = ()  # The skipped cases that the runner ended halfway, so that their calls are lost.
+    passed: Collection[str] = ()
     has_exited: bool = False
     has_failed: bool = False
 
@@ -103,6 +104,13 @@ def first_doubt(world: World, channel: Channel) -> tuple[float, str]:
 
 def awaited_calls(log: RankLog, wait: Wait) -> list[Issued]:
     return [log.open[serial] for serial in wait.serials if serial in log.open]
+
+
+def may_be_unexpected(world: World, progress: Mapping[int, Progress], issued: Issued) -> bool:
+    """Whether the call has raised an error, and nothing since has shown that the rank took that in its stride."""
+    log = world.logs[issued.rank]
+    has_passed = issued.call.case in progress.get(issued.rank, Progress()).passed
+    return issued in log.last_errors and not log.has_left and not has_passed
 
 
 def has_finished(log: RankLog | None, progress: Progress) -> bool:
@@ -237,9 +245,6 @@ class _Rules:
 
     def _counts(self, issued: Issued) -> bool:
         """Whether the call is sure to have been made, and to pair up by its number."""
-        if issued.has_raised and not self._is_unexpected_error(issued):
+        if issued.has_raised and not (self._has_failed and may_be_unexpected(self._world, self._progress, issued)):
             return False
         return issued.call.number < self._limits[issued.channel]
-
-    def _is_unexpected_error(self, issued: Issued) -> bool:
-        return self._has_failed and issued in self._world.logs[issued.rank].last_errors

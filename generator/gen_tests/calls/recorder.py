@@ -177,7 +177,7 @@ class Recorder:
         if not hasattr(wait, "is_recorded"):
             kind.wait = self.recording_wait(wait)
         tasks, key = self._tasks, id(task)
-        tasks[key] = calls, weakref.ref(task, lambda _: tasks.pop(key, None))
+        tasks[key] = calls, weakref.ref(task, functools.partial(tasks.pop, key))  # No Python, for a compiler to trace.
 
     def recording_wait(self, wait: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(wait)

@@ -36,6 +36,7 @@ class _Cases:
     def __init__(self) -> None:
         self.plans: list[list[str]] = []
         self.skipped: dict[str, str] = {}
+        self.passed: set[str] = set()
         self.has_failed = False
         self._outcomes: list[CaseOutcome] = []
 
@@ -46,6 +47,7 @@ class _Cases:
             self.plans.append(event.cases)
         elif isinstance(event, CaseStarted):
             self.skipped.pop(event.case, None)
+            self.passed.discard(event.case)
         elif isinstance(event, CaseOutcome):
             self._outcomes.append(event)
         elif isinstance(event, CaseEnded):
@@ -53,6 +55,8 @@ class _Cases:
             outcomes = [each for each in self._outcomes if each.case == event.case]
             if outcomes and all(each.outcome is Outcome.SKIPPED for each in outcomes):
                 self.skipped[event.case] = outcomes[0].text
+            elif outcomes and not any(map(is_failure, outcomes)):
+                self.passed.add(event.case)
             self._outcomes = [each for each in self._outcomes if each.case != event.case]
 
 
@@ -132,7 +136,9 @@ class _Ranks:
         for rank, cases in enumerate(self._cases):
             has_failed = cases.has_failed or statuses.get(rank) not in (None, EXIT_OK, EXIT_SKIPPED)
             broken_off = [case for case, reason in cases.skipped.items() if is_lack(reason)]
-            progress[rank] = Progress(plans.get(rank), cases.skipped, broken_off, rank in statuses, has_failed)
+            progress[rank] = Progress(
+                plans.get(rank), cases.skipped, broken_off, cases.passed, rank in statuses, has_failed
+            )
         return progress
 
 

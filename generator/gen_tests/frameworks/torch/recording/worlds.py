@@ -112,7 +112,7 @@ class Worlds:
     def _destroying(self, destroy: Callable[..., Any]) -> Callable[..., Any]:
         def destroy_process_group(group: Any = None, *args: Any, **kwargs: Any) -> Any:
             self._take_in_new_groups()  # so that one which has never been used keeps its place in the order
-            if group is None or group is self._c10d._world.default_pg:
+            if not args and not kwargs and (group is None or group is self._c10d._world.default_pg):
                 self._recorder.membership.leave()  # now, since NCCL may wait here for a peer that waits for us
             return destroy(group, *args, **kwargs)
 
