@@ -65,6 +65,13 @@ SUITE = {
         "Failed",
         "a fault in gen_tests.*the probe",
     ),
+    "sh_probe_crashes_beside_a_daemon": (
+        ",,daemon.sh",
+        "import os; os.abort()",
+        "Failed",
+        "a fault in gen_tests.*the probe",
+    ),
+    "sh_probe_leaves": (",,idle.sh", "import os; os._exit(0)", "Passed", "it has no cases"),
     "sh_leaves_at_once": (",,run.sh", "import os; os.mkdir('once'); os._exit(0)", "Passed", "it has no cases"),
     "ranks": (
         ",3,",
@@ -105,6 +112,7 @@ SUITE = {
 }
 LAUNCHERS = {
     "idle.sh": "true",
+    "daemon.sh": "sleep 60 > /dev/null 2>&1 &",
     "run.sh": "python $TEST_TARGET_NAME.py",
     "careless.sh": "python $TEST_TARGET_NAME.py > /dev/null 2>&1; exit 0",
     "noisy.sh": "{ seq 2000; python $TEST_TARGET_NAME.py; } > run.log 2>&1 || { cat -n run.log; exit 1; }",

@@ -11,6 +11,9 @@ from gen_tests.outcome import Outcome
 from gen_tests.protocol import wire
 from gen_tests.protocol.findings import CallsReport
 
+# The probe for missing cases prints this. Its exit status may be lost, since the supervisor reaps any child that ends.
+PROBE_IS_DONE = b"gen_tests: the probe is done\n"
+
 
 @dataclass(frozen=True)
 class RankStarted:

@@ -18,7 +18,7 @@ from gen_tests.frameworks.registry import adapter_for
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import variables
 from gen_tests.protocol.debugging import Pause
-from gen_tests.protocol.events import CaseOutcome, EventLog, OwnRankStarted, Unrun, is_failure
+from gen_tests.protocol.events import PROBE_IS_DONE, CaseOutcome, EventLog, OwnRankStarted, Unrun, is_failure
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import CutShort, Exited, Inbox, Message, Nudge
 from gen_tests.supervisor import call_watch, failures, output, rerun, verdict
@@ -206,8 +206,10 @@ class _Watch:
             self._cut_short = CutShort(Outcome.TIMED_OUT, "no case ran, and the import of the module timed out")
             return
         recorded = self._events.read_all()
-        if done.returncode and not why_none_ran(recorded) and not any(is_failure(each.event) for each in recorded):
-            what = f"no case ran, and the probe for missing cases ended with status {done.returncode}"
+        has_an_answer = PROBE_IS_DONE in done.stdout or bool(why_none_ran(recorded))
+        if not has_an_answer and not any(is_failure(each.event) for each in recorded):
+            status = f" with status {done.returncode}" if done.returncode else ""
+            what = f"no case ran, and the probe for missing cases broke off{status}"
             self._cut_short = CutShort(Outcome.FAILED, f"{as_our_fault(what)}\n{done.stderr.decode(errors='replace')}")
 
     def _with_calls(self, evidence: Evidence) -> Evidence:

@@ -6,13 +6,28 @@ import contextlib
 import os
 import sys
 from types import ModuleType
+from typing import NoReturn
 
+from gen_tests.protocol.events import PROBE_IS_DONE
 from gen_tests.rank.cases import importing, progress, selection
 from gen_tests.rank.cases.main_module import MainModule, compile_file
 
 
 def probe(path: str) -> None:
-    """Any exit status but 0 means that the question is still open."""
+    """Unless it prints that it is done, the question is still open."""
+    output, leave, pid = os.dup(1), os._exit, os.getpid()
+
+    def leave_when_done(status: int) -> NoReturn:
+        if not status and os.getpid() == pid:
+            os.write(output, PROBE_IS_DONE)
+        leave(status)
+
+    os._exit = leave_when_done
+    _look_for_cases(path)
+    os.write(output, PROBE_IS_DONE)
+
+
+def _look_for_cases(path: str) -> None:
     selection.read()
     progress.prepare_selection()
     progress.check_selection(os.path.basename(path))
