@@ -26,7 +26,7 @@ class RingWriter:
     """For one thread at a time."""
 
     def __init__(self, path: str, title: bytes, blocks: int) -> None:
-        self._size, self._room = blocks * BLOCK, 0
+        self._size, self._written = blocks * BLOCK, 0
         self._descriptor = System.open(path, O_RDWR | O_CREAT | O_EXCL, 0o600)
         try:
             System.flock(self._descriptor, LOCK_EX)
@@ -43,16 +43,14 @@ class RingWriter:
 
     def append(self, entry: bytes) -> None:
         framed = _LENGTH.pack(len(entry)) + entry
-        if len(framed) > self._room:
-            self._begin_a_block()
-        length = self._memory.write(framed)
-        self._room -= length
-        self._count[0] += length
-
-    def _begin_a_block(self) -> None:
-        self._count[0] += self._memory.write(bytes(self._room))
-        self._memory.seek(_HEADER + self._count[0] % self._size)
-        self._room = BLOCK
+        written, length = self._written, len(framed)
+        start, room = _HEADER + written % self._size, BLOCK - written % BLOCK
+        if length > room:
+            self._memory[start : start + room] = bytes(room)
+            self._count[0] = written = written + room
+            start = _HEADER + written % self._size
+        self._memory[start : start + length] = framed
+        self._count[0] = self._written = written + length
 
     def close(self) -> None:
         self._count.release()
