@@ -206,8 +206,8 @@ class _Watch:
             self._cut_short = CutShort(Outcome.TIMED_OUT, "no case ran, and the import of the module timed out")
             return
         recorded = self._events.read_all()
-        has_an_answer = PROBE_IS_DONE in done.stdout or bool(why_none_ran(recorded))
-        if not has_an_answer and not any(is_failure(each.event) for each in recorded):
+        has_broken_off = done.returncode or PROBE_IS_DONE not in done.stdout
+        if has_broken_off and not why_none_ran(recorded) and not any(is_failure(each.event) for each in recorded):
             status = f" with status {done.returncode}" if done.returncode else ""
             what = f"no case ran, and the probe for missing cases broke off{status}"
             self._cut_short = CutShort(Outcome.FAILED, f"{as_our_fault(what)}\n{done.stderr.decode(errors='replace')}")

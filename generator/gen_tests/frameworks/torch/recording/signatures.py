@@ -71,7 +71,7 @@ class Parameters:
         elif is_list and len(data) > 1:
             sizes = tuple(each.numel() for each in data)
             shape = (sum(sizes),)
-        # Plain `.op` would first raise an AttributeError, which takes as long as all the rest.
+        # Plain `.op` would first fail as an attribute, which costs a few microseconds.
         reduction = "" if self._reduction is None else self._reductions[args[self._reduction]._get_method("op")()]
         peer = None if self._peer is None else group.ranks[args[self._peer]]
         tag = args[self._tag] if self._tag is not None and has_tags else 0
