@@ -18,7 +18,7 @@ import os, signal, sys
 from unittest import mock
 from gen_tests.calls.entries import Signature
 from gen_tests.calls import callers, membership, record, recorder
-runner = membership.Runner(lambda: "test_it", lambda rank: "", lambda: False, print)
+runner = membership.Runner(lambda: "test_it", lambda rank: "", lambda: False, print, print)
 recorder = recorder.Recorder(callers.Callers("/framework/__init__.py", {}), runner)
 with mock.patch("os.open"), mock.patch("mmap.mmap"), mock.patch("builtins.open"), mock.patch("time.time"):
     recorder.membership.join("here", 2, 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -33,7 +34,7 @@ _SHAPE = {
     **dict.fromkeys(("cause", "report", "device", "rerun", "start", "why_cold"), TEXT),
     **dict.fromkeys(("started", "seconds", "timeout"), NUMBER),
     **dict.fromkeys(("devices", "notes", "leaks", "unjudged"), ([str], None)),
-    **dict.fromkeys(("first_rank", "ranks", "pid", "judged_calls"), COUNT),
+    **dict.fromkeys(("first_rank", "ranks", "pid", "judged_calls", "strict_seed"), COUNT),
     **dict.fromkeys(("is_simulated", "cause_names_the_rank", "has_no_cases", "is_untested"), FLAG),
     "cases": ([{"id": str, "status": str, "seconds": float, "text": str}], None),
     "stacks": ([{"rank": COUNT, "title": str, "text": str}], None),
@@ -62,6 +63,16 @@ def begin(build: str, test_id: str, run: str) -> str:
         if _is_outdated(folder, run):
             remove_folder(folder)
     return paths.new_numbered_folder(parent)
+
+
+def last_seed(build: str, test_id: str) -> int | None:
+    """Of the test's latest attempt in strict mode, if that is still there."""
+    stored, parent = [], paths.test_folder(build, test_id)
+    for folder in os.scandir(parent) if os.path.isdir(parent) else ():
+        with contextlib.suppress(OSError, DamagedError, InputError):
+            stored.append(read(folder))
+    strict = [each for each in stored if each.result.strict_seed is not None]
+    return max(strict, key=lambda each: each.started or 0).result.strict_seed if strict else None
 
 
 def write(folder: str, attempt: StoredAttempt) -> None:

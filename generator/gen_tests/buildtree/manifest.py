@@ -19,10 +19,13 @@ from gen_tests.base.files import PathLike
 from gen_tests.base.frozen import dataclass
 from gen_tests.buildtree import paths
 from gen_tests.buildtree.timeouts import Timeouts
+from gen_tests.protocol import strictness
 from gen_tests.protocol.placement import Need
+from gen_tests.protocol.variables import STRICT
 from gen_tests.resources import devices
 
 _NAME = re.compile(rb'\{"id": "(?:[^"\\]|\\.)*", "name": "([^"\\]*)"')
+_TIMEOUTS = ("timeout", "launcher_timeout")
 _ON = ("1", "ON", "YES", "TRUE", "Y")
 # The supervisor adds to these, and keeps what it inherits.
 _SEARCH_PATHS = ("PATH", "PYTHONPATH")
@@ -52,7 +55,7 @@ class Spec:
     labels: str = ""
     owner: str = ""
     notes: str = ""
-    # Both are as this run has them, after `ctest --timeout` and the scale.
+    # Both are as this run has them, after `ctest --timeout`, the scale and the delays of strict mode.
     timeout: float = 0
     launcher_timeout: float = 0
     timeout_scale: float = 1
@@ -73,6 +76,11 @@ class Spec:
         """On each of its hosts."""
         labels = labels_as_paddle_reads(self.name, self.label_list)
         return devices.need_of(self.gpus, self.ranks // self.nodes, labels, self.needs_gpu)
+
+    def is_strict(self, env: Mapping[str, str]) -> bool:
+        """In a run with this environment."""
+        own = self.variables() if self.envs or self.property_variables else {}
+        return strictness.is_on(own if STRICT in own else env)
 
     def variables(self) -> dict[str, str]:
         """The test's own. Each argument of ENVS is a CMake list, as in Paddle, in which `\\;` is a semicolon."""
@@ -104,7 +112,7 @@ def read_all(
         raise _damaged(build)
     if may_run:
         lines = [line for line in lines if _is_wanted(line, may_run)]
-    return [_parse(build, line, timeouts or Timeouts(), os.environ) for line in lines]
+    return [_parse(build, line, timeouts, os.environ) for line in lines]
 
 
 def read_one(build: PathLike, test_id: str, env: Mapping[str, str] = os.environ) -> Spec:
@@ -141,14 +149,15 @@ def _damaged(build: PathLike) -> InputError:
     return InputError(Diagnostic(paths.manifest_file(build), None, "this file is damaged; configure again to mend it"))
 
 
-def _parse(build: PathLike, line: bytes, timeouts: Timeouts, env: Mapping[str, str]) -> Spec:
+def _parse(build: PathLike, line: bytes, timeouts: Timeouts | None, env: Mapping[str, str]) -> Spec:
+    """Without `timeouts`, the test has the one that was configured."""
     try:
         stored = json.loads(line.decode(errors="surrogateescape"), strict=False)
         for key, value in stored.items():
             if isinstance(value, dict):
                 stored[key] = _evaluated(build, value["file"], env)[0]
         fields = {name: value for name, value in stored.items() if name in Spec.__dataclass_fields__}
-        fields |= _timeout_fields(stored, timeouts)
+        fields |= _timeout_fields(stored, timeouts or Timeouts())
         if "program_file" in stored:
             programs = _evaluated(build, stored["program_file"], env)
             fields["command"] = [next(filter(os.path.exists, programs), programs[0]), *stored["command"][1:]]
@@ -158,7 +167,11 @@ def _parse(build: PathLike, line: bytes, timeouts: Timeouts, env: Mapping[str, s
         fields["is_fixture"] = "fixtures_setup" in stored or "fixtures_cleanup" in stored
     except (ValueError, LookupError, TypeError, AttributeError, FileNotFoundError):
         raise _damaged(build) from None
-    return Spec(**fields)
+    spec = Spec(**fields)
+    if timeouts and spec.is_strict(env):
+        longer = {name: fields[name] and fields[name] + strictness.SECONDS_OF_DELAY for name in _TIMEOUTS}
+        return Spec(**fields | longer)
+    return spec
 
 
 def _timeout_fields(stored: dict[str, Any], timeouts: Timeouts) -> dict[str, float]:

@@ -50,6 +50,7 @@ class Result:
     rerun: str = ""  # for a failure: the command that runs just its case again
     start: str = ""  # WARM if every rank was; blank if nothing was started
     why_cold: str = ""
+    strict_seed: int | None = None  # None outside strict mode
     is_simulated: bool = False
     cause_names_the_rank: bool = False  # that is, the first one
     has_no_cases: bool = False  # all went well, but there should have been some
@@ -78,7 +79,8 @@ class Result:
         ranks = "1 rank" if self.ranks == 1 else f"{self.ranks} ranks"
         start = self.start and f"{self.start} start{f' ({self.why_cold})' if self.why_cold else ''}"
         unjudged = f"not judged: {some(self.unjudged)}" if self.unjudged else ""
-        parts = filter(None, [counts, ranks, f"device {self.device}", start, *self.notes, unjudged])
+        strict = "" if self.strict_seed is None else f"strict, seed {self.strict_seed}"
+        parts = filter(None, [counts, ranks, f"device {self.device}", start, strict, *self.notes, unjudged])
         return f"gen_tests: {self.name} {self.status}: {'; '.join(parts)}"
 
 

@@ -33,11 +33,12 @@ class Runner(NamedTuple):
     job_of: Callable[[int], str]  # See `Member.job`.
     has_failed: Callable[[], bool]
     tell_unjudged: Callable[[str], None]
+    note: Callable[[str], None]
 
 
 class Membership:
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+    def __init__(self, runner: Runner, on_join: Callable[[Record], None], on_leave: Callable[[Record], None]) -> None:
+        self._runner, self._on_join, self._on_leave = runner, on_join, on_leave
         self._files = itertools.count()
         self._start_afresh()
         os.register_at_fork(after_in_child=self._disown)
@@ -64,6 +65,8 @@ class Membership:
         self.leave()
         self._joins[address] += 1
         self.world = self._open(f"{address}#{self._joins[address]}", size, rank, _BLOCKS)
+        if self.world:
+            self._on_join(self.world)
 
     def leave(self) -> None:
         if self.world in self._records:
@@ -119,6 +122,7 @@ class Membership:
             self._end(record)
 
     def _end(self, record: Record) -> None:
+        self._on_leave(record)
         error = getattr(sys, "last_value", None) or sys.exc_info()[1]
         is_orderly = error is None or (isinstance(error, SystemExit) and not error.code)
         if is_orderly and not self._exit_code and not self._runner.has_failed():

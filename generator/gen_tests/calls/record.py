@@ -64,6 +64,8 @@ class Group:
         self.record, self.name, self.on_host = record, name, on_host
         self.ranks = tuple(map(int, ranks))
         self.timeout = 0.0
+        self.keeps_order = not on_host  # A collective call begins only when the one before it is done.
+        self.is_waited_for_by_hand = False  # The program has taken the stream of its calls.
         self.unseen = 0
         self.known_calls: dict[tuple[Signature, Place, str, float], tuple[bytes, Iterator[int]]] = {}
         self._numbers: defaultdict[object, Iterator[int]] = defaultdict(lambda: itertools.count(1))
@@ -83,3 +85,6 @@ class Group:
         """The rank is about to communicate in this group in a way that cannot be recorded."""
         self.unseen += 1
         self.record.write(entries.unseen(self.name, self.unseen, reason))
+
+
+Pending = tuple[Group, bytes, int]  # A call that may not be done yet: its packed serial number, and its number.

@@ -10,9 +10,9 @@ import threading
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from threading import get_ident
-from typing import Any
+from typing import Any, NamedTuple
 
-from gen_tests.calls import entries
+from gen_tests.calls import entries, unwaited
 from gen_tests.calls.callers import Callers, threads_that_could_call
 from gen_tests.calls.entries import (
     CALL,
@@ -23,24 +23,35 @@ from gen_tests.calls.entries import (
     THREAD_HEAD,
     WAIT,
     WAIT_HEAD,
+    Call,
     Place,
     Signature,
 )
 from gen_tests.calls.membership import Membership, Runner
-from gen_tests.calls.record import Group
+from gen_tests.calls.record import Group, Pending, Record
 from gen_tests.calls.system import System
 
 __tracebackhide__ = True  # pytest leaves these frames out of a failure.
 
 _MOST_CALLS_IN_A_WAIT = 1000  # So that the entry fits a block.
 
-Pending = tuple[Group, bytes, int]  # A call that may not be done yet: its packed serial number, and its number.
 Invocation = tuple[Callable[..., Any], Sequence[Any], Mapping[str, Any]]  # A function of the framework's, to be called.
 
 
+class Request(NamedTuple):
+    signature: Signature
+    place: Place
+    blocks: bool  # The backend may return only once the call is done.
+    is_async: bool  # The program has to wait for it, and we are sure to see that.
+    operands: Callable[[], tuple[Any, Any]]  # The tensors that its root reads and writes, for strict mode.
+
+
 class Recorder:
+    """Strict mode has a subclass."""
+
     def __init__(self, callers: Callers, runner: Runner) -> None:
-        self.callers, self.membership, self._runner = callers, Membership(runner), runner
+        self.callers, self._runner = callers, runner
+        self.membership = Membership(runner, self._on_join, self._on_leave)
         self._start_afresh()
         os.register_at_fork(after_in_child=self._start_afresh)
 
@@ -52,6 +63,14 @@ class Recorder:
         self.busy_threads: set[int] = set()
         self._batches: dict[int, list[list[Pending]]] = {}  # Those that each thread has begun.
         self._tasks: dict[int, tuple[Sequence[Pending], weakref.ref[Any]]] = {}
+        self.unwaited = unwaited.Unwaited()
+
+    def _on_join(self, record: Record) -> None:
+        """For strict mode."""
+
+    def _on_leave(self, record: Record) -> None:
+        for _, call in self.unwaited.take(lambda group, _: group.record is record):
+            self._runner.note(unwaited.complaint(call))
 
     def pass_over(self, whose: str, reason: str) -> None:
         """For calls that have no group of ours. `Group.miss` is for those that have."""
@@ -94,14 +113,23 @@ class Recorder:
                 record.ring.append(CALL_HEAD.pack(CALL, serial, number, group.unseen, System.time()) + description)
         return group, SERIAL.pack(serial), number
 
-    def start(self, call: Pending, invocation: Invocation, blocks: bool) -> Any:
-        """Have the backend start `call`. It `blocks` if it may return only once the call is done."""
+    def is_in_a_batch(self) -> bool:
+        return bool(self._batches.get(get_ident()))
+
+    def start(self, call: Pending, request: Request, invocation: Invocation) -> Any:
+        """Have the backend start `call`."""
+        group, _, number = call
+        blocks = request.blocks or (number == 1 and not group.on_host)  # NCCL first connects to the peers.
         if self._batches and (batches := self._batches.get(get_ident())):
             batches[-1].append(call)  # The backend holds it back until the batch ends.
-            return self.run([call], invocation, blocks=False)
-        group, _, number = call
-        connects = number == 1 and not group.on_host  # NCCL makes its communicator now, together with the peers.
-        return self.run([call], invocation, blocks=blocks or connects, is_needed=blocks)
+            blocks = False
+        result = self.run([call], invocation, blocks=blocks, is_needed=request.blocks)
+        if request.is_async and not request.place.maker:  # What the framework drops is no fault of the test's.
+            self.unwaited.add(call, described(call, request))
+        return result
+
+    def start_unseen(self, call: Pending, request: Request) -> None:
+        """The framework is about to start `call` from C++."""
 
     def beginning_a_batch(self, begin: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(begin)
@@ -165,6 +193,7 @@ class Recorder:
     def fail(self, calls: Sequence[Pending]) -> None:
         """Starting them, or waiting for them, has raised an error."""
         calls[0][0].record.write(THREAD_HEAD.pack(RAISED, get_ident()) + _serials(calls))
+        self.unwaited.discard(calls)
         for group in {group for group, _, _ in calls}:
             group.unseen += 1  # Nobody knows whether the backend has counted them.
 
@@ -176,20 +205,57 @@ class Recorder:
             return
         if not hasattr(wait, "is_recorded"):
             kind.wait = self.recording_wait(wait)
+            for name, recording in (("synchronize", self.recording_wait), ("is_completed", self.recording_poll)):
+                if hasattr(kind, name):
+                    setattr(kind, name, recording(getattr(kind, name)))
         tasks, key = self._tasks, id(task)
         tasks[key] = calls, weakref.ref(task, functools.partial(tasks.pop, key))  # No Python, for a compiler to trace.
+
+    def calls_of(self, task: Any) -> Sequence[Pending]:
+        followed = self._tasks.get(id(task))
+        return followed[0] if followed and get_ident() not in self.busy_threads else ()
+
+    def wait(self, calls: Sequence[Pending], invocation: Invocation, timeout: float = 0) -> Any:
+        """`invocation` is one of the framework's ways to wait for asynchronous calls."""
+        self.unwaited.discard(calls)
+        result = self.run(calls, invocation, blocks=True, timeout=timeout)
+        self.deliver(calls)
+        return result
+
+    def deliver(self, calls: Sequence[Pending]) -> None:
+        """The program has learnt that they are done. Strict mode keeps their results from it until then."""
+        self.unwaited.discard(calls)
+
+    def wait_for_all(self, in_group: Callable[[Group], bool]) -> None:
+        """The program has waited for a device, or for a group's stream."""
+        self.unwaited.take(lambda group, _: in_group(group))
 
     def recording_wait(self, wait: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(wait)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            followed = self._tasks.get(id(args[0]))
-            if followed is None or get_ident() in self.busy_threads:
+            calls = self.calls_of(args[0])
+            if not calls:
                 return wait(*args, **kwargs)
             timeout = seconds_in(args[1] if len(args) > 1 else kwargs.get("timeout")) if kwargs or args[1:] else 0
-            return self.run(followed[0], (wait, args, kwargs), blocks=True, timeout=timeout)
+            return self.wait(calls, (wait, args, kwargs), timeout)
 
         wrapper.is_recorded = True  # type: ignore[attr-defined]
         return wrapper
+
+    def recording_poll(self, is_completed: Callable[[Any], bool]) -> Callable[[Any], bool]:
+        @functools.wraps(is_completed)
+        def wrapper(task: Any) -> bool:
+            if answer := is_completed(task):
+                self.deliver(self.calls_of(task))
+            return answer
+
+        return wrapper
+
+
+def described(call: Pending, request: Request) -> Call:
+    """Enough to name it in a message."""
+    group, _, number = call
+    return Call(0, number, 0, System.time(), group.name, group.on_host, request.signature, request.place, "", 0)
 
 
 def seconds_in(timeout: object) -> float:

@@ -86,7 +86,7 @@ def _absence(rank: int, finding: Finding, world: World, progress: Mapping[int, P
     if not earlier:
         return ("finished without this call",)
     last = earlier[-1]
-    return (f"finished after call {last.number}, {call_text(last)} at {_place(last)}{_in_case(last.case)}",)
+    return (f"finished after call {last.number}, {call_and_place(last)}{_in_case(last.case)}",)
 
 
 def describe_plans(progress: Mapping[int, Progress]) -> Disagreement:
@@ -204,6 +204,16 @@ def _state(world: World, log: RankLog, progress: Progress) -> str:
 def call_text(call: Call) -> str:
     text = f"{call.place.maker} {_with_arguments(call)}".lstrip()
     return f"{text} in {call.place.function}" if _says_more(call) else text
+
+
+def call_and_place(call: Call) -> str:
+    return f"{call_text(call)} at {_place(call)}"
+
+
+def number_of(call: Call) -> str:
+    """For one who has no world to tell groups of the same members apart by."""
+    noun = "message" if agreement.is_message(call) else "call"
+    return f"{noun} {call.number} of group {_list(ranks_in(call.group.members))}"
 
 
 def _says_more(call: Call) -> bool:

@@ -17,7 +17,7 @@ from gen_tests.debugger import console
 from gen_tests.drive import configure, ctest, names, project
 from gen_tests.drive.names import Registered
 from gen_tests.outcome import Outcome
-from gen_tests.protocol import variables
+from gen_tests.protocol import strictness, variables
 from gen_tests.rank.cases.selection import BadSelection, Selection
 from gen_tests.schedule.invocation import Invocation
 
@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--build", type=Path, metavar="DIR", help="the build tree (default: the nearest one named build)")
     add("-k", dest="expression", metavar="EXPRESSION", help="run only the cases that it selects, as pytest's -k does")
     add("--case", dest="cases", action="append", default=[], metavar="CASE", help="run exactly this case")
+    add("--strict", action="store_true", help="use the worst timing, so that tests which pass by luck fail")
     add("--pdb", action="store_true", help="open the debugger where the first failure happened")
     add("-j", dest="jobs", type=int, metavar="N", help="how many processes to run at once (default: one for each core)")
     add("-D", dest="definitions", action="append", default=[], metavar="VAR=VALUE", help="set a CMake variable")
@@ -63,6 +64,7 @@ def _check(arguments: argparse.Namespace) -> None:
     for definition in arguments.definitions:
         if not re.match(r"[^=]+=", definition):
             raise InputError(f'-D "{definition}" has no value; write VAR=VALUE')
+    strictness.check({**os.environ, variables.STRICT: "1"} if arguments.strict else os.environ)
     if arguments.pdb and not console.has_terminal():
         raise InputError("--pdb needs a terminal, and this command's input or output is not one")
     try:
@@ -108,6 +110,8 @@ def _variables(arguments: argparse.Namespace, tests: list[Registered]) -> dict[s
         env[variables.SELECT_IDS] = json.dumps(names.case_ids(arguments.cases, tests))
     if env and len(tests) > 1:
         env[variables.SELECT_AMONG] = "1"
+    if arguments.strict:
+        env[variables.STRICT] = "1"
     if arguments.build is None:
         env[variables.BUILD_IS_DEFAULT] = "1"
     return env

@@ -14,6 +14,7 @@ from gen_tests.protocol.job import Job
 # These differ from test to test, and mean nothing to a framework's import.
 _UNREAD = {variables.PORT, *temporary.VARIABLES, "TEST_TARGET_NAME", "TEST_TIMEOUT", "PWD", "OLDPWD", "SHLVL", "_"}
 _UNREAD |= {"PYTEST_CURRENT_TEST", "PYTEST_VERSION", "GEN_TESTS_DEVICE"}  # what follows from the last is in others
+_UNREAD |= {variables.SEED}
 _UNREAD_PREFIXES = ("CTEST_RESOURCE_GROUP_", "GEN_TESTS_MATRIX_")
 # By the loader, libc, the interpreter or a numerical library, where nobody can watch.
 _READ_NATIVELY = (

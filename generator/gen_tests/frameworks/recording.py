@@ -8,22 +8,24 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from gen_tests.calls import SWITCH_VARIABLE
-from gen_tests.protocol import current, recorder, variables
+from gen_tests.protocol import current, recorder, strictness, variables
 
 if TYPE_CHECKING:
-    from gen_tests.calls.recorder import Recorder
+    from gen_tests.calls.callers import Callers
+    from gen_tests.calls.membership import Runner
 
 
-def recorder_for(framework: ModuleType, makers: Mapping[str, str]) -> Recorder | None:
-    """None if the check is off, or the system has no means to keep a record. `makers` are as for `Callers`."""
+def link(framework: ModuleType, makers: Mapping[str, str]) -> tuple[Callers, Runner] | None:
+    """What a recorder needs. None if the check is off, or the system cannot keep a record."""
     if os.name != "posix" or os.environ.get(SWITCH_VARIABLE) == "0":
+        if strictness.is_on(os.environ):
+            recorder.note("without the check of calls, strict mode only holds ranks back at the start of a case")
         return None
     from gen_tests.calls.callers import Callers
     from gen_tests.calls.membership import Runner
-    from gen_tests.calls.recorder import Recorder
 
-    runner = Runner(lambda: current.body, _job_of, recorder.has_failed, recorder.unjudged)
-    return Recorder(Callers(framework.__file__ or "", makers), runner)
+    runner = Runner(lambda: current.body, _job_of, recorder.has_failed, recorder.unjudged, recorder.note)
+    return Callers(framework.__file__ or "", makers), runner
 
 
 def _job_of(rank: int) -> str:

@@ -98,6 +98,44 @@ class Unjudged:
 
 
 @dataclass(frozen=True)
+class Hazard:
+    """In strict mode: an asynchronous call was misused. Here and below, `rank` is that in the call's own world."""
+
+    rank: int
+    text: str
+    seconds_ago: float  # when the call was made
+
+
+@dataclass(frozen=True)
+class Poisoned:
+    """In strict mode: this call's output is poisoned until its wait."""
+
+    call: str
+
+
+@dataclass(frozen=True)
+class NonFinite:
+    """In strict mode: a rank has brought a NaN or an infinity into a call."""
+
+    rank: int
+    what: str
+    call: str
+
+
+@dataclass(frozen=True)
+class Weights:
+    """In strict mode: one rank's replica of a data-parallel model."""
+
+    rank: int
+    ranks: int  # how many have one
+    key: str  # the same on them all
+    title: str
+    checksums: dict[str, str]  # each after its dtype; none if they may rightly differ
+    has_stepped: bool
+    unused: list[str] | None  # in its first shared backward, if the ranks must agree on that
+
+
+@dataclass(frozen=True)
 class Drawn:
     """A picture of a failure. The report shows it if the case does fail."""
 
@@ -189,6 +227,10 @@ Event = (
     | Finished
     | Note
     | Unjudged
+    | Hazard
+    | Poisoned
+    | NonFinite
+    | Weights
     | Drawn
     | Launched
     | DeviceWanted

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import time
+from collections.abc import Callable
 
 from gen_tests.protocol import events, variables, wire
 from gen_tests.protocol.events import CaseEnded, CaseStarted, Event, Note, Recorded, Unjudged, WorldSeen, is_failure
@@ -28,6 +29,8 @@ _failed_pid = 0
 _case = ""
 _notes: set[str] = set()
 _unjudged: set[str] = set()
+
+listeners: list[Callable[[Event], None]] = []  # Each hears of an event before the supervisor does.
 
 
 def connect() -> None:
@@ -67,6 +70,8 @@ def current_case() -> str:
 def record(event: Event, for_pid: int = 0) -> None:
     """A failure also wakes the supervisor of several ranks: this one may block in its clean-up and never exit."""
     global _case, _failed_pid
+    for listener in listeners:
+        listener(event)
     if isinstance(event, CaseStarted):
         _case = event.case
     elif isinstance(event, CaseEnded):

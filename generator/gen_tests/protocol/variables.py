@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 # Public.
 RANK = "GEN_TESTS_RANK"
 WORLD_SIZE = "GEN_TESTS_WORLD_SIZE"
+STRICT = "GEN_TESTS_STRICT"
+SEED = "GEN_TESTS_SEED"
 PORT = "PADDLE_DIST_UT_PORT"  # the first of a test's ports, whatever its framework
 
 PRIVATE_PREFIX = "_GEN_TESTS_"

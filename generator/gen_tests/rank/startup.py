@@ -28,6 +28,8 @@ def begin() -> None:
             adapter.import_from(checkout)
     for pair in os.environ.get(variables.PACKAGES, "").split():
         _adapt_once_imported(*pair.split("="))
+    if os.environ.get(variables.STRICT) == "1" and os.name == "posix":
+        from gen_tests.strict import delays  # noqa: F401  (it listens for cases)
     parent.watch_children()
     once_imported("pdb", _redirect_pdb)
     _observe_cases()

@@ -17,6 +17,7 @@ def as_data(report: Report) -> dict[str, Any]:
         "format": FORMAT,
         "green": report.is_green,
         "problems": report.problems,
+        "strict": bool(report.strict),
         "simulated": bool(report.simulated),
         "runs": [{key: value for key, value in vars(run).items() if key != "tests"} for run in report.runs],
         "tests": [_test(test) for test in report.tests],

@@ -37,7 +37,8 @@ def _add_suite(root: Element, test: Test) -> None:
     last = test.last
     suite = _add(root, "testsuite", name=test.name, time=f"{last.seconds:.3f}")
     labels = [("label", label) for label in test.labels]
-    _add_properties(suite, [("owner", test.owner), *labels, ("device", last.device)])
+    strict = "" if last.strict_seed is None else f"seed {last.strict_seed}"
+    _add_properties(suite, [("owner", test.owner), *labels, ("device", last.device), ("strict", strict)])
     # Most readers show only names, and must not count a simulated case's history as the real one's.
     mark = _SIMULATED if last.is_simulated else ""
     entries = {case["id"]: _add_case(suite, test, case, mark) for case in last.cases}

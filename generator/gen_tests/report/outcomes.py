@@ -38,6 +38,7 @@ class Attempt:
     output_at: str = ""  # the file and line of a plain test's output
     start: str = ""
     why_cold: str = ""
+    strict_seed: int | None = None
     is_simulated: bool = False
     cause_names_the_rank: bool = False
 
@@ -120,6 +121,10 @@ class Report:
     @property
     def simulated(self) -> list[Test]:
         return [test for test in self.tests if test.last.is_simulated]
+
+    @property
+    def strict(self) -> list[Test]:
+        return [test for test in self.tests if test.last.strict_seed is not None]
 
     @property
     def is_green(self) -> bool:

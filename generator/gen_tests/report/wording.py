@@ -21,6 +21,8 @@ def headline(report: Report) -> str:
     line = count(statuses.total(), "test")
     if statuses:
         line += ": " + ", ".join(f"{number} {status}" for status, number in statuses.most_common())
+    if report.strict:
+        line += f"; {len(report.strict)} in strict mode"
     if report.simulated:
         line += f"; {len(report.simulated)} on simulated GPUs"
     return f"Incomplete run ({line})" if report.problems else line

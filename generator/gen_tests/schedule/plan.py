@@ -14,7 +14,7 @@ from gen_tests.buildtree import history, manifest, paths
 from gen_tests.buildtree.ctest_run import CtestRun
 from gen_tests.buildtree.manifest import Spec
 from gen_tests.buildtree.timeouts import Timeouts, scale_in
-from gen_tests.protocol import wire
+from gen_tests.protocol import strictness, wire
 from gen_tests.protocol.debugging import SECONDS_OF_NO_LIMIT
 from gen_tests.protocol.variables import DEBUGGER, RUN, TIMEOUTS
 from gen_tests.resources import devices
@@ -33,6 +33,7 @@ _HISTORY_BYTES_READ_IN_PART = range(2**19, 2**26)
 def plan_run(build: str, projects_spec: str, test_count: int | None) -> PlanScript:
     ctest = Invocation.of_parent()
     shard = shards.parse(value) if (value := os.environ.get("GEN_TESTS_SHARD")) else None
+    strictness.check(os.environ)
     timeouts = Timeouts(scale_in(os.environ), ctest.timeout)
     # Shards must all weigh the same tests.
     may_run = None if shard else ctest.name_filter
@@ -80,7 +81,8 @@ def _set_timeouts(
             if seconds := test.properties.get("TIMEOUT", timeouts.default):
                 script.properties[test.name]["TIMEOUT"] = str(timeouts.apply(seconds))
     for spec in specs:
-        if is_scaled or seconds_to_prepare or (spec.has_default_timeout and timeouts.default):
+        is_replaced = spec.has_default_timeout and timeouts.default
+        if is_scaled or seconds_to_prepare or is_replaced or spec.is_strict(os.environ):
             script.properties[spec.name]["TIMEOUT"] = str(spec.timeout and spec.timeout + seconds_to_prepare)
         if DEBUGGER in os.environ:
             script.properties[spec.name]["TIMEOUT"] = str(SECONDS_OF_NO_LIMIT)

@@ -9,6 +9,7 @@ import re
 from gen_tests.buildtree.result import Result
 from gen_tests.frameworks.adapter import Adapter
 from gen_tests.outcome import Outcome
+from gen_tests.protocol import strictness
 from gen_tests.protocol.events import CaseOutcome, OwnRanksEnded, WorkerLeft
 from gen_tests.protocol.job import Job
 from gen_tests.resources import simulated
@@ -27,7 +28,12 @@ def reach(job: Job, evidence: Evidence, adapter: Adapter) -> Result:
         from gen_tests.supervisor import own_cases
 
         evidence = own_cases.worked_in(job, evidence, functools.partial(_judged, adapter=adapter))
-    return _with_a_hint(_judged(job, evidence, adapter), job, evidence, adapter)
+    result = _with_a_hint(_judged(job, evidence, adapter), job, evidence, adapter)
+    if (seed := strictness.seed_in(job.env)) is not None:
+        from gen_tests.supervisor import strict
+
+        result = dataclasses.replace(strict.worked_in(result, evidence), strict_seed=seed)
+    return result
 
 
 def _judged(job: Job, evidence: Evidence, adapter: Adapter) -> Result:

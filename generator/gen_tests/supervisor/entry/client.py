@@ -17,7 +17,7 @@ from gen_tests.buildtree import paths, timeouts
 from gen_tests.buildtree.result import Result
 from gen_tests.frameworks.registry import adapter_for
 from gen_tests.outcome import Outcome
-from gen_tests.protocol import events, recorder, variables
+from gen_tests.protocol import events, recorder, strictness, variables
 from gen_tests.protocol.events import CaseOutcome, Launched
 from gen_tests.protocol.job import Job, JobKind
 from gen_tests.protocol.placement import Need, Placement, Refusal
@@ -129,7 +129,7 @@ def _job(
         framework=framework,
         ranks=ranks,
         need=Need(count=ranks),
-        env=environment.for_job(own, ranks, python_path, variables.FOR_A_LAUNCH),
+        env=strictness.seeded(environment.for_job(own, ranks, python_path, variables.FOR_A_LAUNCH)),
         cwd=folder,
     )
 
@@ -139,6 +139,7 @@ def _run(job: Job, timeout: float | None, folder: PathLike | None) -> Result:
     job = dataclasses.replace(job, folder=_log_folder(folder))
     if timeout:
         timeout *= timeouts.scale_in(os.environ)
+        timeout += strictness.SECONDS_OF_DELAY * strictness.is_on(job.env)
         job = dataclasses.replace(job, timeout=timeout, deadline=time.monotonic() + timeout)
     result = connection.run(job, keeps_only_bad_logs=is_temporary)
     for note in result.notes:

@@ -18,7 +18,7 @@ from gen_tests.buildtree.result import Result
 from gen_tests.forkserver import pool_start
 from gen_tests.forkserver.start import why_all_are_cold
 from gen_tests.outcome import Outcome
-from gen_tests.protocol import recorder, variables
+from gen_tests.protocol import recorder, strictness, variables
 from gen_tests.protocol.debugging import SECONDS_OF_NO_LIMIT, Pause
 from gen_tests.protocol.events import Note
 from gen_tests.protocol.job import Job
@@ -63,6 +63,8 @@ class _Attempt:
         self._build, self._spec, self._run, self._started = build, spec, run, started
         self._run_id = run.id if run else f"{attempts.BY_HAND}{os.getpid()}"
         self._started_on_the_clock = time.time() - (time.monotonic() - started)
+        self._last_seed = attempts.last_seed(build, spec.id) if spec.is_strict(os.environ) else None
+        self._rerun = rerun.command(build, spec.id, {})
         self._folder = attempts.begin(build, spec.id, self._run_id)
         self._devices: list[str] = []
         self._workdir: workdir.WorkingDirectory | None = None
@@ -87,7 +89,8 @@ class _Attempt:
 
     def _prepare(self) -> Job | Refusal:
         spec = self._spec
-        env = row.env_of(spec)
+        env = strictness.seeded(row.env_of(spec), self._last_seed)
+        self._rerun = rerun.command(self._build, spec.id, env)
         placed = self._place(env)
         if isinstance(placed, Refusal):
             return placed
@@ -120,7 +123,7 @@ class _Attempt:
             folder=self._folder,
             timeout=spec.timeout,
             deadline=self._deadline(),
-            rerun=rerun.command(self._build, spec.id),
+            rerun=self._rerun,
             prints_live=is_one_story or not self._run or self._run.is_verbose,
             most_output=_MOST_OUTPUT,
         )
@@ -166,14 +169,14 @@ class _Attempt:
             status = result.status
             if self._spec.will_fail and (status is Outcome.PASSED or _is_the_expected_failure(result)):
                 status = _AS_EXPECTED[status]
-            if _is_an_experiment():
+            if _is_an_experiment(self._spec):
                 status = Outcome.INTERRUPTED  # which nobody counts
             entry = history.Entry(self._spec.id, self._run.id, round(time.time(), 3), status.value, seconds)
             history.append(paths.history_file(self._build), entry)
 
     def _write(self, result: Result, **facts: Any) -> None:
         if result.status is Outcome.FAILED and not result.rerun:
-            result = dataclasses.replace(result, rerun=rerun.command(self._build, self._spec.id))
+            result = dataclasses.replace(result, rerun=self._rerun)
         facts |= {"id": self._spec.id, "run": self._run_id, "started": self._started_on_the_clock}
         attempts.write(self._folder, attempts.StoredAttempt(result=result, **facts))
 
@@ -182,8 +185,10 @@ def _is_the_expected_failure(result: Result) -> bool:
     return result.status is Outcome.FAILED and not result.is_untested
 
 
-def _is_an_experiment() -> bool:
-    """Some cases only, or a stay in the debugger: neither says how the test does, or how long it takes."""
+def _is_an_experiment(spec: Spec) -> bool:
+    """Some cases only, a strict run, or a stay in the debugger: none says how the test usually does, or how fast."""
+    if spec.is_strict(os.environ) and not spec.is_strict({}):
+        return True
     is_partial = variables.SELECT in os.environ or variables.SELECT_IDS in os.environ
     return is_partial or Pause.read(os.environ.get(variables.DEBUGGER, "")).seconds() > 0
 

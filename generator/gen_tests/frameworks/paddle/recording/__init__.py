@@ -3,14 +3,18 @@
 methods.py  the calls that Python makes
 reducer.py  those of DataParallel, which C++ makes
 native.py   what else C++ does, and is only known to have happened
+streams.py  the waits that need no task
 worlds.py   the world and its groups
+strict/     what strict mode adds
 """
 
 from __future__ import annotations
 
+import os
 import sys
 
-from gen_tests.frameworks.recording import recorder_for
+from gen_tests.frameworks.recording import link
+from gen_tests.protocol import strictness
 
 # The innermost of these on the way from the user's line has made the call.
 _MAKERS = {
@@ -26,14 +30,20 @@ _MAKERS = {
 def install() -> None:
     """Safe before a fork: it opens nothing, and does not ask which rank this is."""
     paddle = sys.modules["paddle"]
-    recorder = recorder_for(paddle, _MAKERS)
-    if not recorder or not hasattr(paddle.base.core, "create_or_get_global_tcp_store"):  # It needs WITH_DISTRIBUTE.
+    linked = link(paddle, _MAKERS)
+    if not linked or not hasattr(paddle.base.core, "create_or_get_global_tcp_store"):  # It needs WITH_DISTRIBUTE.
         return
-    from gen_tests.frameworks.paddle.recording import methods, native, reducer
+    from gen_tests.calls.recorder import Recorder
+    from gen_tests.frameworks.paddle.recording import methods, native, reducer, streams
     from gen_tests.frameworks.paddle.recording.worlds import World
 
-    world = World(paddle, recorder)
-    methods.install(paddle, recorder, world)
-    native.install(paddle, recorder, world)
-    reducer.install(paddle, recorder, world)
+    if strictness.is_on(os.environ):
+        from gen_tests.frameworks.paddle.recording import strict
+
+        recorder, world = strict.install(paddle, *linked)
+    else:
+        recorder = Recorder(*linked)
+        world = World(paddle, recorder)
+    for part in (methods, native, reducer, streams):
+        part.install(paddle, recorder, world)
     world.install()  # last, since the others record nothing without a world

@@ -13,7 +13,7 @@ from types import FrameType
 from typing import Any
 
 from gen_tests.calls.entries import RECV, SEND, Signature
-from gen_tests.calls.recorder import Recorder
+from gen_tests.calls.recorder import Recorder, Request
 from gen_tests.frameworks.paddle.recording.worlds import World
 
 __tracebackhide__ = True  # pytest leaves these frames out of a failure.
@@ -79,15 +79,28 @@ def _recording(
         except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError):
             group.miss("a call's arguments made no sense")  # Paddle has the last word on them.
             return method(process_group, *args, **kwargs)
-        call = recorder.issue(group, signature, recorder.callers.find(caller))
+        place = recorder.callers.find(caller)
+        call = recorder.issue(group, signature, place)
+        is_synchronous = bool(arguments.get("sync_op", True))
         # Paddle's gloo does a collective call on the spot, also when it is asked not to.
-        blocks = bool(arguments.get("sync_op", True)) or (group.on_host and not is_message)
-        task = recorder.start(call, (method, (process_group, *args), kwargs), blocks)
-        if not (blocks and group.on_host):
+        blocks = is_synchronous or (group.on_host and not is_message)
+        is_async = not is_synchronous and not group.is_waited_for_by_hand
+        request = Request(signature, place, blocks, is_async, lambda: _operands(operation, arguments))
+        task = recorder.start(call, request, (method, (process_group, *args), kwargs))
+        if not (is_synchronous and group.on_host):
             recorder.follow(task, [call])
         return task
 
     return recording
+
+
+def _operands(operation: str, arguments: dict[str, Any]) -> tuple[Any, Any]:
+    data = arguments.get("data", [])
+    if "num" in arguments:  # It uses a part of the tensor, and the rest may hold anything.
+        return None, None
+    if operation in (SEND, RECV):
+        return (data, []) if operation == SEND else ([], data)
+    return arguments.get("in", data), arguments.get("out", data)
 
 
 def _signature(operation: str, arguments: dict[str, Any], ranks: Sequence[int], caller: FrameType) -> Signature:

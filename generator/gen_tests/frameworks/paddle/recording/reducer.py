@@ -11,11 +11,11 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 from gen_tests.calls.entries import Signature
-from gen_tests.calls.record import Group
-from gen_tests.calls.recorder import Pending, Recorder
+from gen_tests.calls.record import Group, Pending
+from gen_tests.calls.recorder import Recorder, Request
 from gen_tests.frameworks.paddle.recording.methods import dtype_name
 from gen_tests.frameworks.paddle.recording.worlds import World
 from gen_tests.frameworks.patching import require
@@ -30,6 +30,7 @@ class _Buckets:
         parameters, self._buckets, is_sparse, _, _, self._looks_for_unused = arguments
         self._recorder, self._group, self._waiting = recorder, group, waiting
         self._nodes = [parameter.grad_fn.node_ptr() for parameter in parameters]
+        self._parameters = list(map(ref, parameters))
         self._signatures = [
             None if is_sparse[each[0]] else _sum_of([parameters[n] for n in each]) for each in self._buckets
         ]
@@ -47,10 +48,10 @@ class _Buckets:
         if bucket >= started:
             self._missing[bucket - started].discard(index)
         while self._missing and not self._missing[0]:
-            self._start(self._signatures[-len(self._missing)])
+            self._start(self._signatures[-len(self._missing)], self._buckets[-len(self._missing)])
             del self._missing[0]
             if not self._missing and self._looks_for_unused:  # The ranks then tell one another which they have used.
-                self._start(Signature("all_reduce", "int32", (len(self._nodes),), "SUM"))
+                self._start(Signature("all_reduce", "int32", (len(self._nodes),), "SUM"), [])
         if self._waiting:
             self._recorder.begin_wait(self._waiting)
 
@@ -59,18 +60,24 @@ class _Buckets:
             self._recorder.end_wait(self._waiting)
             self._waiting.clear()
 
-    def _start(self, signature: Signature | None) -> None:
+    def _start(self, signature: Signature | None, bucket: Sequence[int]) -> None:
         if signature is None:
             self._group.miss("DataParallel sums sparse gradients from C++")
             return
         place = self._recorder.callers.find(sys._getframe())._replace(maker="DataParallel's gradient")
-        self._waiting.append(self._recorder.issue(self._group, signature, place))
+        call = self._recorder.issue(self._group, signature, place)
+        self._waiting.append(call)
+        self._recorder.start_unseen(call, Request(signature, place, True, False, lambda: (self._gradients(bucket), [])))
+
+    def _gradients(self, bucket: Sequence[int]) -> list[Any]:
+        parameters = (self._parameters[index]() for index in bucket)
+        return [parameter._grad_ivar() for parameter in parameters if parameter is not None]
 
 
 def install(paddle: Any, recorder: Recorder, world: World) -> None:
     core = paddle.base.core
     require(core, "EagerReducer.prepare_for_backward", "eager.run_backward", "GradNodeBase.node_ptr")
-    require(paddle.Tensor, "_register_backward_hook", "grad_fn")
+    require(paddle.Tensor, "_register_backward_hook", "grad_fn", "_grad_ivar")
     stock_init, stock_prepare = core.EagerReducer.__init__, core.EagerReducer.prepare_for_backward
     followed: WeakKeyDictionary[Any, _Buckets] = WeakKeyDictionary()
     waiting: list[Pending] = []  # The calls of the reducer's hook that is running.

@@ -57,7 +57,8 @@ class World:
         for known in list(self._collective._group_map.values()):
             if world and known.process_group is not None and known.process_group not in self._groups:
                 name, on_host = world.next_name(known.ranks), is_on_host(known.process_group)
-                self._groups[known.process_group] = Group(world, name, known.ranks, on_host=on_host)
+                group = self._groups[known.process_group] = Group(world, name, known.ranks, on_host=on_host)
+                group.keeps_order = True  # Paddle's gloo does each on the spot.
 
     def _meeting(self, open_store: Callable[[], Any]) -> Callable[[], Any]:
         @functools.wraps(open_store)

@@ -4,13 +4,16 @@ operators.py   the calls
 signatures.py  what an operator's arguments mean
 waits.py       who waits for which call, which no operator shows
 worlds.py      the worlds and their groups
+strict/        what strict mode adds
 """
 
 from __future__ import annotations
 
+import os
 import sys
 
-from gen_tests.frameworks.recording import recorder_for
+from gen_tests.frameworks.recording import link
+from gen_tests.protocol import strictness
 
 # The innermost of these on the way from the user's line has made the call.
 _MAKERS = {
@@ -32,16 +35,17 @@ _MAKERS = {
 def install() -> None:
     """Safe before a fork: it opens nothing, and does not ask which rank this is."""
     torch = sys.modules["torch"]
-    recorder = recorder_for(torch, _MAKERS)
-    if not recorder:
+    linked = link(torch, _MAKERS)
+    if not linked:
         return
+    from gen_tests.calls.recorder import Recorder
     from gen_tests.frameworks.torch.recording.operators import Operators
     from gen_tests.frameworks.torch.recording.waits import Waits
-    from gen_tests.frameworks.torch.recording.worlds import Worlds
 
-    # Each makes sure of what it needs, and changes nothing yet.
-    worlds, waits = Worlds(torch, recorder), Waits(torch, recorder)
-    operators = Operators(torch, recorder, worlds, waits)
-    operators.install()
-    waits.install()
-    worlds.install()  # last, since the others record nothing without a world
+    if strictness.is_on(os.environ):
+        from gen_tests.frameworks.torch.recording import strict
+
+        strict.install(torch, *linked)
+    else:
+        recorder = Recorder(*linked)
+        Operators(torch, recorder, Waits(torch, recorder)).install()

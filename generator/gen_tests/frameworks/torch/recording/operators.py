@@ -8,7 +8,7 @@ from types import FrameType
 from typing import Any
 
 from gen_tests.calls.entries import Place
-from gen_tests.calls.recorder import Recorder
+from gen_tests.calls.recorder import Recorder, Request
 from gen_tests.frameworks.patching import require
 from gen_tests.frameworks.torch.recording.hooks import Kernel, Kernels
 from gen_tests.frameworks.torch.recording.signatures import Parameters
@@ -21,11 +21,12 @@ _ENGINE = "_engine_run_backward"  # The last Python function before autograd's e
 
 
 class Operators:
-    def __init__(self, torch: Any, recorder: Recorder, worlds: Worlds, waits: Waits) -> None:
+    def __init__(self, torch: Any, recorder: Recorder, waits: Waits) -> None:
+        """Each part makes sure of what it needs, and changes nothing yet."""
         require(torch, "_C.DisableTorchFunction", "_C._current_graph_task_id", "_C.DispatchKeySet.raw_repr")
         require(torch, "_C.ScriptObject._get_method")
         require(torch.distributed, "ProcessGroup.unbox", "ReduceOp.RedOpType")
-        self._torch, self._recorder, self._worlds, self._waits = torch, recorder, worlds, waits
+        self._torch, self._recorder, self.worlds, self._waits = torch, recorder, Worlds(torch, recorder), waits
         self._kernels = Kernels(torch, "c10d")
         self._routes: dict[int, tuple[Any, str, bool]] = {}
         reductions = {int(op): name for name, op in torch.distributed.ReduceOp.RedOpType.__members__.items()}
@@ -43,9 +44,11 @@ class Operators:
     def install(self) -> None:
         for name, kernel in self._ours.items():
             self._kernels.add(name, kernel)
+        self._waits.install()
+        self.worlds.install()  # last, since the others record nothing without a world
 
     def _recording(self, operator: Any, parameters: Parameters) -> Kernel:
-        recorder, worlds, waits, routes = self._recorder, self._worlds, self._waits, self._routes
+        recorder, worlds, waits, routes = self._recorder, self.worlds, self._waits, self._routes
         redispatch, unbox = operator._handle.redispatch_boxed, self._torch.distributed.ProcessGroup.unbox
         unwatched = self._torch._C.DisableTorchFunction  # A test's own modes must not see us look at its tensors.
         always_blocks = parameters.operation == "monitored_barrier"
@@ -80,7 +83,10 @@ class Operators:
             # gloo returns a Work for every call. NCCL does a synchronous one here, and returns none.
             is_synchronous = parameters.async_op < len(args) and not args[parameters.async_op]
             blocks = always_blocks or (is_synchronous and not group.on_host)
-            result = recorder.start(call, (redispatch, (below, *args), kwargs), blocks)
+            # PyTorch may hand a Work of its own to C++, whose wait nobody sees.
+            is_async = from_python is not None and not (is_synchronous or blocks or place.maker) and waits.are_seen()
+            request = Request(signature, place, blocks, is_async, lambda: parameters.operands(args))
+            result = recorder.start(call, request, (redispatch, (below, *args), kwargs))
             if from_python is not None:
                 from_python.append(call)
             elif is_reducers and caller:

@@ -77,6 +77,14 @@ class Parameters:
         tag = args[self._tag] if self._tag is not None and has_tags else 0
         return _signature(self.operation, tensor.dtype, shape, reduction, peer, tag, sizes)
 
+    def operands(self, args: Sequence[Any]) -> tuple[Any, Any]:
+        """The arguments that the root reads, and those that it writes."""
+        if self._has_no_data:
+            return [], []
+        if self.operation in (SEND, RECV):
+            return (args[0], []) if self.operation == SEND else ([], args[0])
+        return args[self.group - 1], args[0]
+
     def _is_uneven(self, args: Sequence[Any]) -> bool:
         if self._splits is not None:
             return bool(args[self._splits] or args[self._splits + 1])

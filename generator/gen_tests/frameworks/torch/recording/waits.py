@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from threading import get_ident
 from typing import Any
 
-from gen_tests.calls.recorder import Pending, Recorder
+from gen_tests.calls.record import Pending
+from gen_tests.calls.recorder import Recorder
 from gen_tests.frameworks.patching import require
 from gen_tests.frameworks.torch.recording import hooks
 
@@ -23,6 +24,8 @@ class Waits:
         self._torch, self._recorder = torch, recorder
         self._kernels = hooks.Kernels(torch, "_c10d_functional")
         self._wait_tensor = self._kernels.operator("wait_tensor")
+        # While this is on, compiled code waits for any call through its tensor.
+        self._by_tensors = getattr(torch._C._distributed_c10d, "_allow_inflight_collective_as_graph_input", bool)
         self._start_afresh()
         os.register_at_fork(after_in_child=self._start_afresh)
 
@@ -39,11 +42,22 @@ class Waits:
             hooks.wrap(torch, group, name, self._returning_a_work)
         hooks.wrap(torch, group, "_start_coalescing", recorder.beginning_a_batch)
         hooks.wrap(torch, group, "_end_coalescing", recorder.ending_a_batch)
-        hooks.wrap(torch, work, "get_future", self._noting_callbacks)
         hooks.wrap(torch, work, "wait", recorder.recording_wait)
+        hooks.wrap(torch, work, "is_completed", recorder.recording_poll)
+        for owner, names, wrapping in (
+            (work, ("get_future", "get_future_result"), self._noting_callbacks),
+            (work, ("synchronize", "block_current_stream"), self._ordering_a_stream),
+            (torch._C, ("_cuda_synchronize", "_accelerator_synchronizeDevice"), self._waiting_for_the_device),
+        ):
+            for name in filter(vars(owner).__contains__, names):
+                hooks.wrap(torch, owner, name, wrapping)
         self._kernels.add("wait_tensor", self._waiting_for_a_tensor())
         for method in (_EndOfBackward.__call__, _EndOfBackward.__del__):
             hooks.hidden_from_the_compiler(torch, method)
+
+    def are_seen(self) -> bool:
+        """Whether we are sure to see it when the program waits for a call that it makes now."""
+        return not self._by_tensors()
 
     def _returning_a_work(self, method: Callable[..., Any]) -> Callable[..., Any]:
         """A kernel cannot keep the Work without keeping its tensors alive, so it is picked up on its way out."""
@@ -64,7 +78,26 @@ class Waits:
     def _noting_callbacks(self, get_future: Callable[[Any], Any]) -> Callable[[Any], Any]:
         def wrapper(work: Any) -> Any:
             self._recorder.has_callbacks = True
-            return get_future(work)
+            future = get_future(work)
+            self._follow_a_future(future, self._recorder.calls_of(work))
+            return future
+
+        return wrapper
+
+    def _follow_a_future(self, future: Any, calls: Sequence[Pending]) -> None:
+        self._recorder.unwaited.discard(calls)
+
+    def _ordering_a_stream(self, order: Callable[[Any], None]) -> Callable[[Any], None]:
+        def wrapper(work: Any) -> None:
+            order(work)
+            self._recorder.deliver([call for call in self._recorder.calls_of(work) if not call[0].on_host])
+
+        return wrapper
+
+    def _waiting_for_the_device(self, synchronize: Callable[..., None]) -> Callable[..., None]:
+        def wrapper(*args: Any) -> None:
+            synchronize(*args)
+            self._recorder.wait_for_all(lambda group: not group.on_host)
 
         return wrapper
 
@@ -84,12 +117,16 @@ class Waits:
 
         def kernel(keys: Any, tensor: Any) -> Any:
             args = keys.remove(self._kernels.key), tensor
-            call = self._by_storage.pop(self._storage_of(tensor), None) if self._by_storage else None
-            if call is None or get_ident() in recorder.busy_threads:
+            calls = self._calls_behind(tensor)
+            if not calls or get_ident() in recorder.busy_threads:
                 return redispatch(*args)
-            return recorder.run([call], (redispatch, args, {}), blocks=True)
+            return recorder.wait(calls, (redispatch, args, {}))
 
         return kernel
+
+    def _calls_behind(self, tensor: Any) -> Sequence[Pending]:
+        call = self._by_storage.pop(self._storage_of(tensor), None) if self._by_storage else None
+        return [call] if call else ()
 
     def at_the_end_of_backward(self, call: Pending) -> None:
         """DDP's reducer waits for all its buckets then."""
