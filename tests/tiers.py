@@ -24,6 +24,7 @@ THOROUGH = (
     "resources/test_shortage.py",
     "schedule/test_project_resources.py",
     "schedule/test_shards.py",
+    "strict/test_on_ranks.py",
     "supervisor/programs",
     "supervisor/test_ctests_meaning.py",
 )

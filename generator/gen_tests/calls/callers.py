@@ -48,6 +48,8 @@ class Callers:
         file = _file_of(frame)
         if file.startswith((self._framework_folder, _OUR_FOLDER, "<frozen", "<decorator")) or self._maker(frame):
             return False
+        if frame.f_globals.get("__name__") == "typing_extensions":  # It wraps a framework's deprecated functions.
+            return False
         return not file.startswith(_STANDARD_FOLDER) or "site-packages" in file
 
     def _maker(self, frame: FrameType) -> str:

@@ -8,7 +8,6 @@ from gen_tests.calls.entries import Call
 from gen_tests.calls.record import Group, Pending
 
 _MOST_KEPT = 10_000  # A loop may drop a handle each time round.
-_MOST_NAMED = 3
 
 
 class Unwaited:
@@ -24,13 +23,10 @@ class Unwaited:
             self._calls.pop(call, None)
 
     def take(self, is_wanted: Callable[[Group, Call], bool]) -> list[tuple[Group, Call]]:
-        """Forgets those that are wanted, and returns the first from each of the first few lines."""
+        """Returns those that are wanted, oldest first, and forgets them."""
         wanted = {call: each for call, each in list(self._calls.items()) if is_wanted(call[0], each)}
         self.discard(wanted)
-        by_place: dict[object, tuple[Group, Call]] = {}
-        for (group, _, _), each in wanted.items():
-            by_place.setdefault(each.place, (group, each))
-        return list(by_place.values())[:_MOST_NAMED]
+        return [(group, each) for (group, _, _), each in wanted.items()]
 
 
 def complaint(call: Call) -> str:

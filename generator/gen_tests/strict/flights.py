@@ -5,6 +5,7 @@ Its outputs are poisoned until the program waits. Only then do they get the resu
 
 from __future__ import annotations
 
+import bisect
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -64,13 +65,14 @@ class Flights:
         self.in_the_air: dict[Pending, Flight] = {}
         self._lock = threading.RLock()  # Of two threads that wait, neither may go on before the result is there.
         self._told: set[object] = set()
+        self.case_starts = [0.0]
 
     def add(self, call: Pending, flight: Flight) -> None:
         """Call it once the backend has accepted the call."""
         flight.poison()
         self.in_the_air[call] = flight
         # A blocking send or recv is an asynchronous one and its wait.
-        if flight.buffers.outputs and flight.call.place.function != RECV and self._is_new(flight.call.place):
+        if flight.buffers.outputs and flight.call.place.function != RECV and self._is_new(flight.call, "poison"):
             recorder.record(Poisoned(call_and_place(flight.call)))
 
     def land(self, calls: Iterable[Pending]) -> None:
@@ -109,14 +111,13 @@ class Flights:
             if is_unwanted(flight):
                 self.in_the_air.pop(call, None)
 
-    def start_case(self) -> None:
-        self._told.clear()
-
     def tell(self, group: Group, call: Call, text: str) -> None:
-        if self._is_new(text):
+        if self._is_new(call, "hazard"):
             recorder.record(Hazard(group.record.member.rank, text, System.time() - call.time))
 
-    def _is_new(self, what: object) -> bool:
-        is_new = what not in self._told
-        self._told.add(what)
+    def _is_new(self, call: Call, about: str) -> bool:
+        """To its line and its case."""
+        key = about, call.place, bisect.bisect(self.case_starts, call.time)
+        is_new = key not in self._told
+        self._told.add(key)
         return is_new

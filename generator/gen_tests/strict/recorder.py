@@ -38,7 +38,6 @@ class StrictRecorder(Recorder):
         self.replicas.forget()
         self._numbers: WeakKeyDictionary[Group, Counter[int | None]] = WeakKeyDictionary()  # in this case, by peer
         self._last_call: tuple[int, object, float] = 0, None, 0
-        self._case_began = 0.0
 
     def issue(
         self, group: Group, signature: Signature, place: Place, timeout: float = 0, for_thread: int = 0
@@ -124,14 +123,13 @@ class StrictRecorder(Recorder):
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, CaseStarted):
-            self._case_began = System.time()
             self._numbers.clear()
-            self.flights.start_case()
+            self.flights.case_starts.append(System.time())
             self._non_finite.start_afresh()
         elif isinstance(event, CaseEnded):
             self.replicas.end_case()
         elif is_failure(event):  # The supervisor may end this rank now.
-            self._complain(lambda _, call: call.time >= self._case_began)
+            self._complain(lambda _, call: call.time >= self.flights.case_starts[-1])
 
     def _complain(self, is_wanted: Callable[[Group, Call], bool]) -> None:
         for group, call in self.unwaited.take(is_wanted):
