@@ -8,7 +8,10 @@ import pytest
 from gen_tests.protocol import variables
 from support import run
 
-TURNS = "from gen_tests.strict.delays import is_held; print(''.join(str(int(is_held(r, {0}, t))) for t in range(12) for r in range({0})))"
+TURNS = """
+from gen_tests.strict.delays import is_held
+print("".join(str(int(is_held(rank, {0}, turn))) for turn in range(12) for rank in range({0})))
+"""
 # Each process of a test asks for far more than there is, and sleeps on a clock of its own.
 GREEDY = """
 import sys
