@@ -20,6 +20,7 @@ STRICT, PLAIN = {"GEN_TESTS_STRICT": "1"}, {"GEN_TESTS_STRICT": "0"}
 PROGRAMS = ("correct", "never_waited_for", "read_early", "input_written", "output_written")
 # In each, the last rank but one has always been 50 ms ahead of the last.
 RACE = """
+import {framework}
 import mmap, os, pathlib, tempfile, time
 from kinds import RANK, dist, meet, mine
 FIRST, SECOND = (int(os.environ["GEN_TESTS_WORLD_SIZE"]) - n for n in (2, 1))
@@ -59,7 +60,7 @@ def print_faults(framework: str, rounds: int) -> None:
         kinds = planted_calls.kinds_for(framework, program)
         # A failed assertion stops the ranks, so each of those has a test of its own.
         for part in [[kind] for kind in kinds] if program == "read_early" else [kinds]:
-            modules[f"test_{program}_{len(modules)}"] = program, planted_calls.module(program, part)
+            modules[f"test_{program}_{len(modules)}"] = program, planted_calls.module(framework, program, part)
     rows = "".join(f"{name},60,2,{framework}\n" for name in modules)
     files = planted_calls.HELPERS | {f"{name}.py": text for name, (_, text) in modules.items()}
     red: Counter[tuple[str, str, bool]] = Counter()
@@ -83,7 +84,8 @@ def print_barriers(framework: str, seeds: int) -> None:
     rows = "".join(f"{name},60,{ranks},{framework}\n" for name, (_, ranks) in tests.items())
     files = dict(planted_calls.HELPERS)
     for name, (title, _) in tests.items():
-        files[f"{name}.py"] = RACE.format_map(dict(zip(("setup", "first", "second"), RACES[title], strict=True)))
+        setup, first, second = RACES[title]
+        files[f"{name}.py"] = RACE.format(framework=framework, setup=setup, first=first, second=second)
     marks = {(name, side): "" for name in tests for side in ("strict", "plain")}
     with TemporaryDirectory() as folder:
         build = project.configured(Path(folder), f"name,timeout,ranks,framework\n{rows}", files)

@@ -20,5 +20,6 @@ def kinds_for(framework, fault):
     return [kind for kind in KINDS[framework] if kind not in _LACKING.get(fault, ())]
 
 
-def module(fault, kinds):
-    return "import planted\n" + "".join(f"def test_{kind}(): planted.{fault}('{kind}')\n" for kind in kinds)
+def module(framework, fault, kinds):
+    cases = "".join(f"def test_{kind}(): planted.{fault}('{kind}')\n" for kind in kinds)
+    return f"import {framework}  # first, for a warm start\nimport planted\n{cases}"

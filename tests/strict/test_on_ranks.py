@@ -19,6 +19,7 @@ FAULTS = {
     "output_written": "was written before the wait",
 }
 POISONED = """
+import {}
 import math, kinds, pytest
 @pytest.mark.parametrize("kind", {})
 def test_it(kind):
@@ -53,9 +54,9 @@ def project(request, tmp_path_factory):
     backend = request.param
     framework, is_plain = backend.framework, backend.name == "gloo"
     kinds = {fault: planted_calls.kinds_for(framework, fault) for fault in FAULTS}
-    modules = {f"test_{fault}": planted_calls.module(fault, kinds[fault]) for fault in FAULTS}
-    modules["test_poisoned"] = POISONED.format(planted_calls.KINDS[framework])
-    modules["test_read_early"] = planted_calls.module("read_early", ["all_reduce"])
+    modules = {f"test_{fault}": planted_calls.module(framework, fault, kinds[fault]) for fault in FAULTS}
+    modules["test_poisoned"] = POISONED.format(framework, planted_calls.KINDS[framework])
+    modules["test_read_early"] = planted_calls.module(framework, "read_early", ["all_reduce"])
     ranks = dict.fromkeys([*modules, "test_correct", "test_wrong"], 2)
     ranks |= {"test_nan": 2} if framework == "paddle" else {}
     ranks |= {"test_own_ranks": 0} if is_plain else {}

@@ -29,7 +29,7 @@ def begin() -> None:
     for pair in os.environ.get(variables.PACKAGES, "").split():
         _adapt_once_imported(*pair.split("="))
     if os.environ.get(variables.STRICT) == "1" and os.name == "posix":
-        from gen_tests.strict import delays  # noqa: F401  (it listens for cases)
+        _hold_ranks_back()
     parent.watch_children()
     once_imported("pdb", _redirect_pdb)
     _observe_cases()
@@ -69,6 +69,13 @@ def _adapt_once_imported(package: str, framework: str) -> None:
         adapting.adapt(framework)
 
     once_imported(package, adapt)
+
+
+def _hold_ranks_back() -> None:
+    from gen_tests.protocol import recorder
+    from gen_tests.strict.delays import delays
+
+    recorder.listeners.append(delays.on_event)
 
 
 def _redirect_pdb() -> None:

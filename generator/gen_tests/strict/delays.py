@@ -17,7 +17,7 @@ from typing import Any
 
 from gen_tests.base.installation import PACKAGE_FOLDER
 from gen_tests.calls.system import System
-from gen_tests.protocol import current, recorder, strictness, variables
+from gen_tests.protocol import current, strictness, variables
 from gen_tests.protocol.events import CaseStarted, Event, EventLog, Planned
 
 _FILE_EVENTS = frozenset(("open", "os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.listdir", "os.scandir"))
@@ -74,7 +74,6 @@ class Delays:
         self._hears_of_files = False
         self._start_afresh()
         os.register_at_fork(after_in_child=self._start_afresh)
-        recorder.listeners.append(self._on_event)
 
     def _start_afresh(self) -> None:
         self._main_thread = threading.main_thread().ident
@@ -85,7 +84,7 @@ class Delays:
         self._owed_turn: int | None = None
         self._longest = 0.0
 
-    def _on_event(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         env = current.env_at_start
         if isinstance(event, CaseStarted) and (self._size > 1 or variables.RANK in env):
             if self._size == 1:

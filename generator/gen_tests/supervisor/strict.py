@@ -30,15 +30,23 @@ class _Cases:
     """Which case was running when. A rank that the test has started runs none, and counts for the test's."""
 
     def __init__(self, recorded: list[Recorded]) -> None:
-        self._changes: defaultdict[int, list[tuple[float, str]]] = defaultdict(lambda: [(0.0, "")])
+        self._changes: dict[tuple[int, int], list[tuple[float, str]]] = {}
         for each in recorded:
             if isinstance(each.event, CaseStarted | CaseEnded):
-                self._changes[each.pid].append((each.time, each.event.case * isinstance(each.event, CaseStarted)))
+                case = each.event.case if isinstance(each.event, CaseStarted) else ""
+                self._changes.setdefault((each.rank, each.pid), [(0.0, "")]).append((each.time, case))
 
-    def at(self, time: float, pid: int = 0) -> str:
-        runners = [self._changes[pid]] if pid in self._changes else self._changes.values()
-        running = {changes[bisect.bisect(changes, time, key=lambda pair: pair[0]) - 1][1] for changes in runners} - {""}
+    def of(self, recorded: Recorded, seconds_before: float = 0) -> str:
+        own = self._changes.get((recorded.rank, recorded.pid))
+        return _case_in(own, recorded.time - seconds_before) if own else self.at(recorded.time - seconds_before)
+
+    def at(self, time: float) -> str:
+        running = {_case_in(changes, time) for changes in self._changes.values()} - {""}
         return running.pop() if len(running) == 1 else ""
+
+
+def _case_in(changes: list[tuple[float, str]], time: float) -> str:
+    return changes[bisect.bisect(changes, time, key=lambda change: change[0]) - 1][1]
 
 
 def worked_in(result: Result, evidence: Evidence) -> Result:
@@ -48,6 +56,8 @@ def worked_in(result: Result, evidence: Evidence) -> Result:
     hazards = _hazards(recorded, cases)
     if result.status.is_failure:
         result = _explained(result, hazards, recorded, cases)
+    elif result.status is Outcome.PASSED and result.ranks > 1 and not result.judged_calls:
+        result = dataclasses.replace(result, notes=[*result.notes, "strict mode saw no call"])
     passed = {case.id for case in result.cases if case.status is Outcome.PASSED}
     passed |= {""} if result.status is Outcome.PASSED else set()
     # A test may break its own ranks off on purpose, at any point.
@@ -60,25 +70,26 @@ def _hazards(recorded: list[Recorded], cases: _Cases) -> list[_Finding]:
     ranks: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
     for each in recorded:
         if isinstance(each.event, Hazard):
-            ranks[cases.at(each.time - each.event.seconds_ago, each.pid), each.event.text].add(each.event.rank)
+            ranks[cases.of(each, each.event.seconds_ago), each.event.text].add(each.event.rank)
     return [_Finding(case, tuple(sorted(who)), f"on {_ranks(who)}, {text}") for (case, text), who in ranks.items()]
 
 
 def _drifts(recorded: list[Recorded], cases: _Cases) -> Iterator[_Finding]:
     """Each model is named once. One that has drifted stays so in the later cases."""
     heard: defaultdict[tuple[str, str], dict[int, Weights]] = defaultdict(dict)
-    named = set()
+    named: set[tuple[str, int]] = set()
+    pids: dict[tuple[str, int], int] = {}  # Other processes may meet at the same address later.
     for each in recorded:
-        if isinstance(weights := each.event, Weights):
-            case = cases.at(each.time, each.pid)
-            heard[case, weights.key][weights.rank] = weights
-            if len(heard[case, weights.key]) == weights.ranks:
-                replicas = heard.pop((case, weights.key))
-                if (weights.key, weights.title) not in named and (
-                    found := _drift(case, replicas) or _unused(case, replicas)
-                ):
-                    named.add((weights.key, weights.title))
-                    yield found
+        if not isinstance(weights := each.event, Weights):
+            continue
+        case = cases.of(each)
+        heard[case, weights.key][weights.rank], pids[weights.key, weights.rank] = weights, each.pid
+        if len(heard[case, weights.key]) == weights.ranks:
+            replicas = heard.pop((case, weights.key))
+            model = weights.key, pids[weights.key, min(replicas)]
+            if model not in named and (found := _drift(case, replicas) or _unused(case, replicas)):
+                named.add(model)
+                yield found
 
 
 def _drift(case: str, replicas: dict[int, Weights]) -> _Finding | None:
@@ -140,7 +151,7 @@ def _explained(result: Result, hazards: list[_Finding], recorded: list[Recorded]
     firsts: dict[str, _Finding] = {}
     poisoned = []
     for each in recorded:
-        if isinstance(event := each.event, NonFinite | Poisoned) and (case := cases.at(each.time, each.pid)) in failed:
+        if isinstance(event := each.event, NonFinite | Poisoned) and (case := cases.of(each)) in failed:
             if isinstance(event, Poisoned):
                 poisoned.append(event.call)
             elif event.what not in firsts:

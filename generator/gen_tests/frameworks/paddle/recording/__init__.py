@@ -24,6 +24,9 @@ _MAKERS = {
     "paddle.distributed.fleet.meta_parallel.sharding": "sharding's",
     "paddle.distributed.fleet.layers.mpu": "tensor parallelism's",
     "paddle.distributed.fleet": "fleet's",
+    "paddle.distributed.auto_parallel": "auto parallel's",
+    "paddle.distributed.flex_checkpoint": "the checkpoint's",
+    "paddle.incubate": "paddle.incubate's",
 }
 
 

@@ -20,6 +20,7 @@ _MAKERS = {
     "torch.distributed.algorithms.ddp_comm_hooks": "DDP's gradient",
     "torch.nn.parallel.distributed": "DDP's",
     "torch.distributed.algorithms.join": "Join's",
+    "torch.distributed._shard": "ShardedTensor's",
     "torch.distributed.fsdp": "FSDP's",
     "torch.distributed.tensor": "DTensor's",
     "torch.distributed.pipelining": "the pipeline's",
