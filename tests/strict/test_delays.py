@@ -25,10 +25,11 @@ def sleep(seconds):
     now += seconds
 System.time, System.sleep = lambda: now, sleep
 delays.join(0, 2)
-for line in range(1000):
-    delays.after(line, line, 0)
-    delays.before_touching(f"file {line}")
-print(now - start)
+for line in range(int(sys.argv[2])):
+    last = now
+    delays.after(2 * line, line, 0)
+    delays.before_touching(f"epoch {line}")
+print(now - start, now - last)
 """
 
 
@@ -41,7 +42,15 @@ def test_each_rank_is_soon_slower_than_each_other(size):
         assert "0" * (4 if size <= 4 else 6) not in hits
 
 
+def seconds_slept(folder, start, epochs):
+    """In all, and in the last epoch."""
+    env = {variables.STRICT: 1, variables.SEED: 0, variables.LIVE_FOLDER: folder}
+    return list(map(float, run(sys.executable, "-c", GREEDY, start, epochs, env=env).split()))
+
+
 def test_all_the_processes_of_a_test_share_one_budget(tmp_path):
-    env = {variables.STRICT: 1, variables.SEED: 0, variables.LIVE_FOLDER: tmp_path}
-    slept = [float(run(sys.executable, "-c", GREEDY, start, env=env)) for start in (100, 200)]
-    assert slept == pytest.approx([6, 0], abs=1e-6)
+    assert [seconds_slept(tmp_path, start, 1000)[0] for start in (100, 200)] == pytest.approx([6, 0], abs=1e-6)
+
+
+def test_the_budget_lasts_to_the_file_of_the_twentieth_epoch(tmp_path):
+    assert seconds_slept(tmp_path, 100, 20)[1] >= 0.1

@@ -98,9 +98,7 @@ def test_wrong_programs_fail_and_say_why(project, name):
 
 
 def test_what_is_left_alone_is_said(project):
-    assert (
-        "were not compared, since it took a step on gradients that were not" in project.outcomes["test_correct"].output
-    )
+    assert "not compared, since it took a step on gradients from under no_" in project.outcomes["test_correct"].output
 
 
 def test_the_first_infinity_of_the_failed_case_is_found_in_the_reducer(project):

@@ -131,6 +131,7 @@ class Weights:
     key: str  # the same on them all
     title: str
     checksums: dict[str, str]  # each after its dtype; none if they may rightly differ
+    before_loading: dict[str, str]  # the same, if a loaded state has since replaced the weights
     has_stepped: bool
     unused: list[str] | None  # in its first shared backward, if the ranks must agree on that
 

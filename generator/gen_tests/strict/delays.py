@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import sys
 import threading
 import zlib
@@ -23,6 +24,7 @@ from gen_tests.protocol.events import CaseStarted, Event, EventLog, Planned
 _FILE_EVENTS = frozenset(("open", "os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.listdir", "os.scandir"))
 _NOT_SHARED = ("/proc/", "/sys/", "/dev/null", "/etc/", "/usr/", os.path.join(sys.prefix, "lib"), os.__file__[:-5])
 _NOT_THE_TESTS = (PACKAGE_FOLDER, "<frozen importlib")
+_SECONDS_IN_A_SERIES = 0.1
 _SPENT_AND_UNTIL = Struct("dd")
 
 
@@ -145,10 +147,13 @@ class Delays:
         path = os.fsdecode(file) if isinstance(file, str | bytes | os.PathLike) else ""
         if not path or path.startswith(_NOT_SHARED) or path.endswith(".py"):
             return
-        occasion, self._owed_turn = (path, self._owed_turn % 2), None
-        if occasion not in self._seen:  # A log may be opened at every step.
-            self._seen.add(occasion)
-            self._before_files.sleep(min(self._before_files.next_delay(), self._longest))
+        parity, self._owed_turn = self._owed_turn % 2, None
+        if (path, parity) in self._seen:  # A log may be opened at every step.
+            return
+        series = re.sub(r"\d+", "#", path), parity  # Each epoch may save a file, and the last is the one that is read.
+        seconds = _SECONDS_IN_A_SERIES if series in self._seen else self._before_files.next_delay()
+        self._seen |= {(path, parity), series}
+        self._before_files.sleep(min(seconds, self._longest))
 
 
 delays = Delays()

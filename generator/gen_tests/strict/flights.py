@@ -20,6 +20,9 @@ from gen_tests.strict.buffers import Buffer, flattened, poison
 
 __tracebackhide__ = True  # pytest leaves these frames out of a failure.
 
+# In place, these leave a rank's own piece as it is, so the program may read it meanwhile.
+_ONLY_MOVING = ("all_gather", "gather", "scatter")
+
 
 class Buffers(NamedTuple):
     """Of one call, by the ids of their tensors."""
@@ -48,8 +51,12 @@ class Flight:
         return self._copies.get(id(argument), argument)
 
     def poison(self) -> None:
+        is_only_moved = self.call.signature.operation in _ONLY_MOVING
+        kept = [(buffer, buffer.copy()) for buffer in self.buffers.inputs.values() if is_only_moved]
         for buffer in self.buffers.outputs.values():
             poison(buffer)
+        for buffer, copy in kept:
+            buffer.take(copy)
         self._checksums = [buffer.checksum() for buffer in self._all.values()]
 
     def was_written(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import functools
 import os
 import threading
@@ -34,10 +35,15 @@ class Replica(abc.ABC):
         self._may_differ = False
         self._shares_next_backward = False
         self._unused: list[str] | None = None
+        self._before_loading: dict[str, str] = {}
+        self._as_loaded: dict[str, str] | None = None
 
     @abc.abstractmethod
     def parameters(self) -> Mapping[str, Any]:
         """Those that all ranks are meant to share."""
+
+    @abc.abstractmethod
+    def is_trainable(self, parameter: Any) -> bool: ...
 
     @abc.abstractmethod
     def has_gradient(self, parameter: Any) -> bool: ...
@@ -65,25 +71,40 @@ class Replica(abc.ABC):
         is_first_shared = self.must_use_the_same and self._shares_next_backward and self._unused is None
         if self._at_first_gradient is not None and not is_first_shared:
             return
-        parameters = self.parameters()
+        parameters = self._trained()
         unused = [name for name, parameter in parameters.items() if not self.has_gradient(parameter)]
         if len(unused) < len(parameters):
             self._at_first_gradient = self._at_first_gradient or self._checksums()
             self._unused = unused if is_first_shared else self._unused
+
+    @contextlib.contextmanager
+    def loading(self) -> Iterator[None]:
+        """The state of some model is loaded, which may be this one's."""
+        before = self._checksums()
+        yield
+        if (after := self._checksums()) != before:
+            self._before_loading = self._before_loading if before == self._as_loaded else before
+            self._as_loaded = after
 
     def weights(self, key: str) -> Weights:
         self._look_for_a_local_step()
         now = {} if self._may_differ else self._checksums()
         has_stepped = self._at_first_gradient not in (None, now)
         rank, ranks = self.group.record.member.rank, len(self.group.ranks)
-        return Weights(rank, ranks, key, self.title, now, has_stepped, self._unused)
+        before_loading = self._before_loading if now == self._as_loaded else {}
+        return Weights(rank, ranks, key, self.title, now, before_loading, has_stepped, self._unused)
 
     def _look_for_a_local_step(self) -> None:
         if not self._may_differ and self._since_local is not None and self._since_local != self._checksums():
-            self.leave_alone("it took a step on gradients that were not shared")
+            self.leave_alone("it took a step on gradients from under no_sync")
+
+    def _trained(self) -> dict[str, Any]:
+        """One that is frozen after its training still counts."""
+        earlier = self._at_first_gradient or ()
+        return {name: each for name, each in self.parameters().items() if name in earlier or self.is_trainable(each)}
 
     def _checksums(self) -> dict[str, str]:
-        buffers = {name: self._buffer_of(parameter) for name, parameter in self.parameters().items()}
+        buffers = {name: self._buffer_of(parameter) for name, parameter in self._trained().items()}
         return {name: f"{each.dtype} {each.checksum()}" for name, each in buffers.items() if each}
 
 
@@ -129,6 +150,16 @@ class Replicas:
             for replica in () if is_inner else self:
                 replica.after_backward()
             return result
+
+        return wrapper
+
+    def following_a_load(self, load: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(load)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            with contextlib.ExitStack() as stack:
+                for replica in self:
+                    stack.enter_context(replica.loading())
+                return load(*args, **kwargs)
 
         return wrapper
 

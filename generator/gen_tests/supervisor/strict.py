@@ -94,15 +94,11 @@ def _drifts(recorded: list[Recorded], cases: _Cases) -> Iterator[_Finding]:
 
 def _drift(case: str, replicas: dict[int, Weights]) -> _Finding | None:
     first = replicas[min(replicas)]
-    if not any(each.has_stepped for each in replicas.values()):
-        return None
-    differing = {}
-    for name in first.checksums:
-        values = {rank: each.checksums.get(name, "") for rank, each in sorted(replicas.items())}
-        dtypes = {value.partition(" ")[0] for value in values.values()}  # One rank may convert its model, to export it.
-        if len(dtypes) == 1 and len(set(values.values())) > 1:
-            differing[name] = values
-    if not differing:
+    differing = _differing({rank: each.checksums for rank, each in replicas.items()})
+    if differing and not all(each.before_loading for each in replicas.values()):
+        # One rank may load its best checkpoint when the training is over.
+        differing = _differing({rank: each.before_loading or each.checksums for rank, each in replicas.items()})
+    if not differing or not any(each.has_stepped for each in replicas.values()):
         return None
     name, values = next(iter(differing.items()))
     usual = Counter(values.values()).most_common(1)[0][0]
@@ -110,6 +106,17 @@ def _drift(case: str, replicas: dict[int, Weights]) -> _Finding | None:
     between = f"{name} differs between {_ranks(values.keys() - odd)} and {_ranks(odd)}"
     count = f"{len(differing)} of its {len(first.checksums)} parameters differ{'s' * (len(differing) == 1)}"
     return _Finding(case, odd, f"the weights of {first.title} have drifted apart: {between} ({count})")
+
+
+def _differing(checksums: dict[int, dict[str, str]]) -> dict[str, dict[int, str]]:
+    """Each rank's checksum of each parameter that differs."""
+    differing = {}
+    for name in checksums[min(checksums)]:
+        values = {rank: each.get(name, "") for rank, each in sorted(checksums.items())}
+        dtypes = {value.partition(" ")[0] for value in values.values()}  # One rank may convert its model, to export it.
+        if len(dtypes) == 1 and len(set(values.values())) > 1:
+            differing[name] = values
+    return differing
 
 
 def _unused(case: str, replicas: dict[int, Weights]) -> _Finding | None:

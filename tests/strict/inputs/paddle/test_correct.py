@@ -104,6 +104,13 @@ def test_a_model_that_never_took_a_step():
     model(paddle.ones([1, 2])).sum().backward()
 
 
+def test_one_rank_loads_a_checkpoint_after_training():
+    model, optimizer = replica()
+    step(model, optimizer)
+    if RANK:
+        model.set_state_dict(paddle.nn.Linear(2, 2).state_dict())
+
+
 class Experts(paddle.nn.Layer):
     def __init__(self):
         super().__init__()

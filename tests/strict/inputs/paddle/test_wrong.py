@@ -30,6 +30,7 @@ def test_another_rate():
     model, optimizer = replica()
     optimizer.set_lr(0.1 * (dist.get_rank() + 1))
     step(model, optimizer)
+    model.parameters()[0].stop_gradient = True
 
 
 def test_a_hybrid_model_with_a_plain_optimizer():

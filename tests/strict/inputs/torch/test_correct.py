@@ -1,5 +1,6 @@
 """Correct programs, which wait in each of the ways that PyTorch documents, or whose replicas may differ."""
 
+import copy
 import gc
 import os
 import time
@@ -65,7 +66,10 @@ def test_waits_in_another_order():
 
 def test_gathering_in_place():
     whole = torch.full([4], RANK + 1.0)
-    dist.all_gather_into_tensor(whole, whole.chunk(2)[RANK], async_op=True).wait()
+    own = whole.chunk(2)[RANK]
+    work = dist.all_gather_into_tensor(whole, own, async_op=True)
+    assert own.tolist() == [RANK + 1] * 2
+    work.wait()
     assert whole.tolist() == [1, 1, 2, 2]
 
 
@@ -185,6 +189,21 @@ def test_one_rank_converts_its_model():
     step(model, optimizer)
     if RANK == 0:
         model.half()
+
+
+def test_one_rank_loads_its_checkpoints_after_training():
+    model, optimizer = replica()
+    step(model, optimizer)
+    for _ in range(2 * RANK):
+        model.module.load_state_dict(torch.nn.Linear(2, 2).state_dict())
+
+
+def test_one_rank_spoils_its_weights_and_loads_them_again():
+    model, optimizer = replica()
+    step(model, optimizer)
+    saved = copy.deepcopy(model.state_dict())
+    model.module.weight.data += RANK
+    model.load_state_dict(saved)
 
 
 def test_a_model_is_freed():

@@ -78,3 +78,28 @@ def test_another_rate_under_a_hook():
     model.register_comm_hook(None, default_hooks.allreduce_hook)
     optimizer.param_groups[0]["lr"] *= RANK + 1
     step(model, optimizer)
+
+
+def test_drift_before_one_rank_loads_and_all_freeze():
+    "weight differs"
+    model, optimizer = replica()
+    optimizer.param_groups[0]["lr"] *= RANK + 1
+    step(model, optimizer)
+    if RANK:
+        model.module.load_state_dict(torch.nn.Linear(2, 2).state_dict())
+    model.requires_grad_(False)
+
+
+def test_one_rank_resumes_from_a_checkpoint():
+    "weight differs"
+    model, optimizer = replica()
+    if RANK:
+        model.module.load_state_dict(torch.nn.Linear(2, 2).state_dict())
+    step(model, optimizer)
+
+
+def test_each_rank_loads_another_checkpoint():
+    "bias differs"
+    model, optimizer = replica()
+    step(model, optimizer)
+    model.module.load_state_dict({"bias": torch.full([2], RANK)}, strict=False)

@@ -29,11 +29,11 @@ class _Replica(Replica):
         self.must_use_the_same = not getattr(wrapper, "find_unused_parameters", True)
 
     def parameters(self) -> Mapping[str, Any]:
-        return {
-            name: each
-            for name, each in self._layers.named_parameters()
-            if not each.stop_gradient and not any(getattr(each, mark, False) for mark in _OF_ONE_RANK)
-        }
+        named = self._layers.named_parameters()
+        return {name: each for name, each in named if not any(getattr(each, mark, False) for mark in _OF_ONE_RANK)}
+
+    def is_trainable(self, parameter: Any) -> bool:
+        return not parameter.stop_gradient
 
     def has_gradient(self, parameter: Any) -> bool:
         return parameter._grad_ivar() is not None or getattr(parameter, "main_grad", None) is not None
@@ -67,5 +67,7 @@ def install(recorder: StrictRecorder, world: World) -> None:
     plain.__init__ = following(plain.__init__, lambda model: model.group)
     hybrid.__init__ = following(hybrid.__init__, lambda model: model._hcg.get_data_parallel_group())
     plain.no_sync = replicas.following_no_sync(plain.no_sync)
+    for name in ("set_state_dict", "set_dict", "load_dict"):
+        setattr(paddle.nn.Layer, name, replicas.following_a_load(getattr(paddle.nn.Layer, name)))
     core.EagerReducer.prepare_for_backward = prepare_for_backward
     core.eager.run_backward = replicas.following_backward(core.eager.run_backward)

@@ -27,8 +27,10 @@ class _Replica(Replica):
         self._module, self._ignored = wrapper.module, set(getattr(wrapper, "parameters_to_ignore", ()))
 
     def parameters(self) -> Mapping[str, Any]:
-        named = self._module.named_parameters()
-        return {name: each for name, each in named if each.requires_grad and name not in self._ignored}
+        return {name: each for name, each in self._module.named_parameters() if name not in self._ignored}
+
+    def is_trainable(self, parameter: Any) -> bool:
+        return bool(parameter.requires_grad)
 
     def has_gradient(self, parameter: Any) -> bool:
         return parameter.grad is not None
@@ -70,6 +72,7 @@ def install(recorder: StrictRecorder, worlds: Worlds) -> None:
 
     hooks.wrap(torch, ddp, "__init__", following)
     hooks.wrap(torch, ddp, "no_sync", replicas.following_no_sync)
+    hooks.wrap(torch, torch.nn.Module, "load_state_dict", replicas.following_a_load)
     hooks.wrap(torch, ddp, "register_comm_hook", watching_the_hook)
     hooks.wrap(torch, torch.distributed.Reducer, "prepare_for_backward", sharing)
     hooks.wrap(torch, torch.autograd, "_engine_run_backward", replicas.following_backward)
