@@ -37,6 +37,10 @@ def test_it():
 """
 WRITTEN = "    if RANK == 0:\n        path.write_bytes(b'0')\n    dist.barrier()\n"
 MAPPED = WRITTEN + "    memory = mmap.mmap(os.open(path, os.O_RDWR), 1)\n    dist.barrier()"
+EPOCHS = """    for epoch in range(10):
+        dist.all_reduce(mine())
+        if RANK == FIRST:
+            path.with_name(str(epoch)).touch()"""
 RACES = {
     "a file is read before it is written": ("", "path.touch()", "path.read_bytes()"),
     "the same after 300 calls in a loop": (
@@ -44,6 +48,7 @@ RACES = {
         "path.touch()",
         "path.read_bytes()",
     ),
+    "the last of ten epochs' files": (EPOCHS, "pass", "path.with_name('9').read_bytes()"),
     "a file is removed before it is read": (WRITTEN, "path.read_bytes()", "path.unlink()"),
     "shared memory is read before it is written": (MAPPED, "memory[0] = 1", "assert memory[0] == 1"),
 }

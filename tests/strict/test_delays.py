@@ -31,6 +31,15 @@ for line in range(int(sys.argv[2])):
     delays.before_touching(f"epoch {line}")
 print(now - start, now - last)
 """
+UNSHARED = """
+import sys, tempfile
+from gen_tests.strict.delays import delays
+delays.before_touching, delays._owed_turn = print, 0
+sys.addaudithook(delays._on_audit)
+tempfile.mkdtemp()
+import library
+open("weights", "w")
+"""
 
 
 @pytest.mark.parametrize("size", [2, 3, 4, 8])
@@ -54,3 +63,8 @@ def test_all_the_processes_of_a_test_share_one_budget(tmp_path):
 
 def test_the_budget_lasts_to_the_file_of_the_twentieth_epoch(tmp_path):
     assert seconds_slept(tmp_path, 100, 20)[1] >= 0.1
+
+
+def test_no_time_is_spent_on_temporary_names_or_on_what_an_import_makes(tmp_path):
+    (tmp_path / "library.py").write_text("import os; os.mkdir('cache')")
+    assert run(sys.executable, "-c", UNSHARED, cwd=tmp_path, env={"TMPDIR": tmp_path}).split() == ["weights"]

@@ -15,17 +15,18 @@ LUCKY = Path(__file__).parent / "inputs/lucky"
 ROWS = list(csv.DictReader((LUCKY / "testslist.csv").read_text().splitlines()))
 STRICT = {"GEN_TESTS_STRICT": "1"}
 PLAIN = "def test_it(): pass\n"
-# Rank 0 saves after the last of many steps, and has always been the quicker.
+# Rank 0 saves after each epoch, and has always been the quicker.
 SAVING = """
 import os, tempfile, time, torch, torch.distributed as dist
 def test_it():
     dist.init_process_group("gloo")
-    for _ in range(200):
-        dist.all_reduce(torch.ones(1))
-    path = os.path.join(tempfile.gettempdir(), "weights")
-    if dist.get_rank() == 0:
-        torch.save(1, path)
-    time.sleep(0.3 * dist.get_rank())
+    for epoch in range(3):
+        for _ in range(70):
+            dist.all_reduce(torch.ones(1))
+        path = os.path.join(tempfile.gettempdir(), "last" if epoch == 2 else f"epoch {epoch}")
+        if dist.get_rank() == 0:
+            torch.save(1, path)
+    time.sleep(0.1 * dist.get_rank())
     assert os.path.exists(path)
     dist.barrier()
 """

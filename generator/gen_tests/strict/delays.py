@@ -14,16 +14,18 @@ import threading
 import zlib
 from fcntl import LOCK_EX
 from struct import Struct
+from types import FrameType
 from typing import Any
 
 from gen_tests.base.installation import PACKAGE_FOLDER
 from gen_tests.calls.system import System
-from gen_tests.protocol import current, strictness, variables
+from gen_tests.protocol import current, recorder, strictness, variables
 from gen_tests.protocol.events import CaseStarted, Event, EventLog, Planned
 
 _FILE_EVENTS = frozenset(("open", "os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.listdir", "os.scandir"))
-_NOT_SHARED = ("/proc/", "/sys/", "/dev/null", "/etc/", "/usr/", os.path.join(sys.prefix, "lib"), os.__file__[:-5])
-_NOT_THE_TESTS = (PACKAGE_FOLDER, "<frozen importlib")
+_STANDARD_FOLDER = os.path.dirname(os.__file__)
+_NOT_SHARED = ("/proc/", "/sys/", "/dev/null", "/etc/", "/usr/", os.path.join(sys.prefix, "lib"), _STANDARD_FOLDER)
+_WITH_FILES_OF_THEIR_OWN = (PACKAGE_FOLDER, os.path.join(_STANDARD_FOLDER, "tempfile.py"))
 _SECONDS_IN_A_SERIES = 0.1
 _SPENT_AND_UNTIL = Struct("dd")
 
@@ -32,6 +34,13 @@ def is_held(rank: int, size: int, turn: int) -> bool:
     """The ranks with one bit clear, then those with it set. So for any two ranks, each is soon the slow one."""
     bit, value = divmod(turn % (2 * (size - 1).bit_length()), 2)
     return rank >> bit & 1 == value
+
+
+def _imports(frame: FrameType | None) -> bool:
+    """A library makes its caches then, and would use up the budget."""
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        frame = frame.f_back
+    return frame is not None
 
 
 class _Budget:
@@ -66,6 +75,8 @@ class _Budget:
             System.write(account, _SPENT_AND_UNTIL.pack(spent + more, until + more))
         finally:
             System.close(account)
+        if spent >= self._whole:
+            recorder.note(f"strict mode had no time left for {self._name}")
         return float(min(seconds, until + more - now))
 
 
@@ -138,7 +149,7 @@ class Delays:
     def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if self._owed_turn is not None and event in _FILE_EVENTS:
             caller = sys._getframe().f_back
-            if caller and not caller.f_code.co_filename.startswith(_NOT_THE_TESTS):
+            if caller and not caller.f_code.co_filename.startswith(_WITH_FILES_OF_THEIR_OWN) and not _imports(caller):
                 self.before_touching(arguments[0])
 
     def before_touching(self, file: object) -> None:
