@@ -30,6 +30,10 @@ class Buffers(NamedTuple):
     inputs: Mapping[int, Buffer]
     outputs: Mapping[int, Buffer]
 
+    def inputs_in_place(self) -> list[Buffer]:
+        outputs = self.outputs.values()
+        return [each for each in self.inputs.values() if any(each.span.overlaps(output.span) for output in outputs)]
+
     def clash_with(self, other: Buffers) -> bool:
         pairs = (self.outputs, other.inputs), (self.outputs, other.outputs), (self.inputs, other.outputs)
         return any(a.span.overlaps(b.span) for ours, theirs in pairs for a in ours.values() for b in theirs.values())
@@ -51,8 +55,8 @@ class Flight:
         return self._copies.get(id(argument), argument)
 
     def poison(self) -> None:
-        is_only_moved = self.call.signature.operation in _ONLY_MOVING
-        kept = [(buffer, buffer.copy()) for buffer in self.buffers.inputs.values() if is_only_moved]
+        own_pieces = self.buffers.inputs_in_place() if self.call.signature.operation in _ONLY_MOVING else []
+        kept = [(buffer, buffer.copy()) for buffer in own_pieces]
         for buffer in self.buffers.outputs.values():
             poison(buffer)
         for buffer, copy in kept:
