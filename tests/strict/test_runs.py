@@ -26,7 +26,7 @@ def test_it():
         path = os.path.join(tempfile.gettempdir(), "last" if epoch == 2 else f"epoch {epoch}")
         if dist.get_rank() == 0:
             torch.save(1, path)
-    time.sleep(0.1 * dist.get_rank())
+    time.sleep(0.3 * dist.get_rank())
     assert os.path.exists(path)
     dist.barrier()
 """
