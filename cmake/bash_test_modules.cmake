@@ -1,6 +1,6 @@
 #[[
 bash_test_modules(<name> [RANKS <n>] [GPUS <need>] [NODES <n>] [FRAMEWORK <name>] [NUM_PORT <n>] [NEEDS_GPU]
-                  START_BASH <script> [SERIAL] [TIMEOUT <seconds>] [LABELS <label>...]
+                  [WORKING_DIRECTORY <folder>] START_BASH <script> [SERIAL] [TIMEOUT <seconds>] [LABELS <label>...]
                   [DEPS ...] [ENVS <NAME=value>...])
 
 Registers a test that runs the script with bash under the supervisor, with

@@ -1,6 +1,7 @@
 #[[
 gen_tests_command(<name> [RANKS <n>] [GPUS <need>] [NODES <n>] [FRAMEWORK <name>] [NUM_PORT <n>] [NEEDS_GPU]
-                  [SERIAL] [ENVS <NAME=value>...] COMMAND <target or program> [<argument>...])
+                  [WORKING_DIRECTORY <folder>] [SERIAL] [ENVS <NAME=value>...]
+                  COMMAND <target or program> [<argument>...])
 
 Registers a test that runs a program under the supervisor. Every word after
 COMMAND belongs to the command, and the arguments arrive as they are written. A

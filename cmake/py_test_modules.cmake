@@ -1,9 +1,10 @@
 #[[
 py_test_modules(<name> [RANKS <n>] [GPUS <need>] [NODES <n>] [FRAMEWORK <name>] [NUM_PORT <n>] [NEEDS_GPU]
+                [PART <number>/<total>] [WORKING_DIRECTORY <folder>]
                 [SERIAL] MODULES <module>... [DEPS ...] [ENVS <NAME=value>...])
 
 Registers a test that runs the modules' unittest and pytest cases under the
-supervisor. The words in the first line mean what the list's columns mean, and
+supervisor. The words in the first two lines mean what the list's columns mean, and
 come first because Paddle's macro ignores them there. DEPS is ignored, as in
 Paddle. The TIMEOUT and LABELS properties may be set afterwards; the timeout is
 120 s otherwise.

@@ -7,7 +7,8 @@ function(_gen_tests_keywords macro flags single multiple)
   endforeach()
 endfunction()
 
-_gen_tests_keywords(py_test_modules "NEEDS_GPU;SERIAL" "RANKS;GPUS;NODES;FRAMEWORK;NUM_PORT" "MODULES;DEPS;ENVS")
-_gen_tests_keywords(bash_test_modules "NEEDS_GPU;SERIAL" "RANKS;GPUS;NODES;FRAMEWORK;NUM_PORT;START_BASH;TIMEOUT"
-                    "LABELS;DEPS;ENVS")
-_gen_tests_keywords(gen_tests_command "NEEDS_GPU;SERIAL" "RANKS;GPUS;NODES;FRAMEWORK;NUM_PORT" "ENVS")
+_gen_tests_keywords(py_test_modules "NEEDS_GPU;SERIAL" "RANKS;GPUS;NODES;FRAMEWORK;PART;WORKING_DIRECTORY;NUM_PORT"
+                    "MODULES;DEPS;ENVS")
+_gen_tests_keywords(bash_test_modules "NEEDS_GPU;SERIAL"
+                    "RANKS;GPUS;NODES;FRAMEWORK;WORKING_DIRECTORY;NUM_PORT;START_BASH;TIMEOUT" "LABELS;DEPS;ENVS")
+_gen_tests_keywords(gen_tests_command "NEEDS_GPU;SERIAL" "RANKS;GPUS;NODES;FRAMEWORK;WORKING_DIRECTORY;NUM_PORT" "ENVS")

@@ -33,7 +33,14 @@ class Keyword(NamedTuple):
 
 # The needs that are a cell's value, by their column. Generated files have them in this order.
 NEEDS = {
-    name: Keyword(column.keyword, Takes.ONE, name, is_need=True, supervised_only=column.is_supervised_only)
+    name: Keyword(
+        column.keyword,
+        Takes.ONE,
+        name,
+        (PYTHON_MACRO,) if name == "parts" else MACROS,
+        is_need=True,
+        supervised_only=column.is_supervised_only,
+    )
     for name, column in sorted(COLUMNS.items(), key=lambda pair: not pair[1].is_supervised_only)
     if column.keyword
 }

@@ -41,10 +41,12 @@ class Axis(NamedTuple):
 
 
 class Variant(NamedTuple):
-    """One CTest test of a row: the row itself, or one combination of its matrix."""
+    """One CTest test of a row: the row itself, or one combination of its matrix, its ranks and its parts."""
 
     name: str
     envs: tuple[tuple[str, str], ...]
+    ranks: int | None
+    part: int  # from 1
 
 
 class Holds(enum.Enum):
@@ -101,7 +103,12 @@ class Row:
     conditions: tuple[str, ...] = _column(
         (), "CMake conditions that must all hold, evaluated from left to right", Holds.CONDITIONS, has_items=True
     )
-    ranks: int | None = _column(None, "Start the test as this many ranks", keyword="RANKS", is_supervised_only=True)
+    ranks: tuple[int, ...] = _column(
+        (),
+        "Start the test as this many ranks. Several sizes make a test for each",
+        keyword="RANKS",
+        is_supervised_only=True,
+    )
     gpus: str = _column(
         "", "The devices it needs: a count, a fraction of one, `all` or `0`", keyword="GPUS", is_supervised_only=True
     )
@@ -133,6 +140,15 @@ class Row:
         test_property="GEN_TESTS_NOTES",
         nicknames=("comment", "comments", "remark", "remarks", "description"),
     )
+    parts: int = _column(1, "Divide the module's cases among this many tests", keyword="PART", is_supervised_only=True)
+    working_directory: str = _column(
+        "",
+        "The folder to run in, from the list's. Blank: a mirror of the list's folder",
+        Holds.VALUES,
+        keyword="WORKING_DIRECTORY",
+        is_supervised_only=True,
+        nicknames=("cwd", "workdir", "directory"),
+    )
     line: int = 0
 
     @property
@@ -141,14 +157,23 @@ class Row:
         return bool(self.arch) and all(arch in GPU_ARCHS for arch in self.arch)
 
     def variants(self) -> list[Variant]:
-        if not self.matrix:
-            return [Variant(self.name, ())]
+        sizes: tuple[int | None, ...] = self.ranks or (None,)
+        if not self.matrix and len(sizes) == self.parts == 1:
+            return [Variant(self.name, (), sizes[0], 1)]
         variants = []
         for values in itertools.product(*(axis.values for axis in self.matrix)):
             pairs = [(axis.key, value) for axis, value in zip(self.matrix, values, strict=True)]
             name = ".".join([self.name, *(f"{key}={name_part(value)}" for key, value in pairs)])
-            variants.append(Variant(name, tuple((f"GEN_TESTS_MATRIX_{key.upper()}", value) for key, value in pairs)))
+            envs = tuple((f"GEN_TESTS_MATRIX_{key.upper()}", value) for key, value in pairs)
+            for size, part in itertools.product(sizes, range(1, self.parts + 1)):
+                of_size = f".ranks={size}" if len(sizes) > 1 else ""
+                variants.append(Variant(name + of_size + part_suffix(part, self.parts), envs, size, part))
         return variants
+
+
+def part_suffix(number: int, total: int) -> str:
+    """How the name of a row's part ends."""
+    return f".part={number}of{total}" if total > 1 else ""
 
 
 def name_part(value: str) -> str:

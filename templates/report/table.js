@@ -1,7 +1,16 @@
 const ROWS_AT_ONCE = 200;
 const urgency = (test) => (test.isNew ? -1 : ["failed", "flaky", "skipped", "passed"].indexOf(kind(test.status)));
-const share = (test) => (test.timeout ? test.seconds / test.timeout : 0);
+const share = (test) => (test.parts ? Math.max(...test.parts.map(share)) : test.timeout ? test.seconds / test.timeout : 0);
 const hasAny = (value) => data.tests.some(value);
+
+// The parts of a list's row are one row of the table, which ends as the worst of them.
+function asOneRow({ parts, worst, endings, ...sums }) {
+  const tests = parts.map((index) => data.tests[index]);
+  const remarks = [endings, ...new Set(tests.flatMap((test) => test.remarks))];
+  return { ...data.tests[worst], ...sums, remarks, parts: tests, worst: data.tests[worst] };
+}
+const rowOfPart = new Map(data.inParts.map(asOneRow).flatMap((row) => row.parts.map((part) => [part, row])));
+const asRows = (tests) => [...new Set(tests.map((test) => rowOfPart.get(test) ?? test))];
 
 // A column sorts by its value. One with a text of its own is short, and never wraps.
 const COLUMNS = [
@@ -30,7 +39,7 @@ function addRow(test) {
   const row = add(byId("rows"), "tr");
   for (const { title, value, text } of COLUMNS) {
     const cell = add(row, "td", title === "Test" ? "" : (text ?? value)(test), text ? "short" : "");
-    if (title === "Test" && test.attempts) addLink(cell, test.name, { ...currentView(), ...viewOf(test) });
+    if (title === "Test" && test.attempts) addLink(cell, test.name, { ...currentView(), ...viewOf(test.worst ?? test) });
     else if (title === "Test") cell.textContent = test.name;
     if (title === "Status") cell.classList.add(kind(test.status));
     if (!SELF_EXPLAINING.includes(title)) cell.dataset.title = title.toLowerCase();
@@ -45,11 +54,11 @@ function showTable(view, most = ROWS_AT_ONCE) {
   // A test that has no failure to open is shown as the table's only row.
   const chosen = data.tests.filter((test) => isChosen(test, view));
   const isAlone = view.test && !chosen.some((test) => test.attempts);
-  const keyed = (isAlone ? chosen : data.tests.filter(filterOf(view))).map((test) => [column.value(test), test]);
+  const keyed = asRows(isAlone ? chosen : data.tests.filter(filterOf(view))).map((test) => [column.value(test), test]);
   keyed.sort(([a], [b]) => sign * (a < b ? -1 : a > b ? 1 : 0));
   byId("rows").replaceChildren();
   for (const [, test] of keyed.slice(0, most)) addRow(test);
-  byId("count").textContent = `${keyed.length} of ${data.tests.length}`;
+  byId("count").textContent = `${keyed.length} of ${asRows(data.tests).length}`;
   byId("everything").hidden = byId("every-row").hidden = !isAlone && !FILTERS.some((name) => view[name]);
   byId("more").hidden = keyed.length <= most;
   byId("more").onclick = () => showTable(view, most * 2);

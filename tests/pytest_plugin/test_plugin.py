@@ -180,6 +180,6 @@ def test_without_a_list_it_imports_nothing(tmp_path):
 
 
 def test_under_another_launcher_it_stays_out_of_the_way(folder):
-    env = ONLY_OUR_PLUGIN | {"PADDLE_TRAINER_ID": 0}
+    env = ONLY_OUR_PLUGIN | {"PADDLE_TRAINER_ID": 0, "PADDLE_RANK_IN_NODE": 0}
     output = run(sys.executable, "-m", "pytest", "test_gated.py", cwd=folder, env=env)
     assert "1 passed" in output

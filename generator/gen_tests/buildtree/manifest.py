@@ -39,6 +39,8 @@ class Spec:
     source_root: str = ""
     binary: str = ""
     working_directory: str = ""
+    runs_its_sources: bool = False  # though its working directory may have a module or a launcher of the same name
+    part: str = ""  # of its modules' cases, as in 1/3
     # What it runs: one of these three.
     modules: str = ""
     launcher: str = ""

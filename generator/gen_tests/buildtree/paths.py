@@ -85,6 +85,11 @@ def test_folder(build: PathLike, test_id: str) -> str:
     return os.path.join(tests_folder(build), name)
 
 
+def build_of(attempt: str) -> str:
+    """The build tree of a registered test's attempt."""
+    return os.path.normpath(os.path.join(attempt, *[os.pardir] * 4))
+
+
 def result_file(attempt: PathLike) -> str:
     return os.path.join(attempt, RESULT_NAME)
 

@@ -51,6 +51,7 @@ class Result:
     start: str = ""  # WARM if every rank was; blank if nothing was started
     why_cold: str = ""
     strict_seed: int | None = None  # None outside strict mode
+    divided: str = ""  # the cases of which it ran a part: their number and a checksum
     is_simulated: bool = False
     cause_names_the_rank: bool = False  # that is, the first one
     has_no_cases: bool = False  # all went well, but there should have been some

@@ -47,6 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _as_data(row: Row, variant: Variant) -> dict[str, Any]:
     return {column: getattr(row, column) for column in COLUMNS} | {
         "name": variant.name,
+        "ranks": variant.ranks,
         "timeout": next((seconds for seconds, condition in row.timeout if not condition), None),
         "timeout_if": {condition: seconds for seconds, condition in row.timeout if condition},
         "envs": dict(row.envs),
@@ -73,6 +74,6 @@ def _cell(test: dict[str, Any], column: str) -> str:
     if column == "timeout":
         cases = [f"{seconds} if {condition}" for condition, seconds in test["timeout_if"].items()]
         value = (*cases, str(value)) if value else tuple(cases)
-    if not value or (column in ("num_port", "nodes") and value == 1):
+    if not value or (column in ("num_port", "nodes", "parts") and value == 1):
         return ""
     return ";".join(value) if isinstance(value, tuple) else "yes" if value is True else str(value)

@@ -55,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
     if Invocation(words=arguments.passed_on).only_lists:
         return EXIT_FAILED if ctest.run(words, env) else EXIT_OK
     status = _run_one(words, env, arguments.pdb) if len(tests) == 1 else ctest.run(words, env)
-    return _summarise(found.build, status)
+    return _summarise(found.build, status, is_a_choice=bool(arguments.names or arguments.passed_on))
 
 
 def _check(arguments: argparse.Namespace) -> None:
@@ -131,11 +131,11 @@ def _run_one(words: list[str], env: dict[str, str], stops_at_failure: bool) -> i
     return process.returncode
 
 
-def _summarise(build: Path, status_of_ctest: int) -> int:
+def _summarise(build: Path, status_of_ctest: int, is_a_choice: bool) -> int:
     from gen_tests.report.collect import collect
     from gen_tests.report.text import summary
 
-    report = collect([Path(display_path(build))], None)
+    report = collect([Path(display_path(build))], None, may_lack_parts=is_a_choice)
     if status_of_ctest and report.is_green:
         # As for a flag that ctest refuses. The report is then that of an earlier run.
         print(f"gen_tests: error: ctest ended with status {status_of_ctest}; see above", file=sys.stderr)

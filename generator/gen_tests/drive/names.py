@@ -46,7 +46,7 @@ def specs_of(build: Path) -> list[Spec]:
 
 
 def named(name: str, tests: Sequence[Registered]) -> list[Registered]:
-    """A test; else a row, with every test of its matrix; else the tests of a file or of a folder."""
+    """A test; else a row, with every test that it makes; else the tests of a file or of a folder."""
     if exact := [test for test in tests if name == test.name or (test.spec and name == test.spec.id)]:
         return exact
     if variants := [test for test in tests if is_of_row(test.name, name)]:
@@ -86,5 +86,5 @@ def _modules_of(spec: Spec) -> list[str]:
 
 
 def is_of_row(test: str, row: str) -> bool:
-    """The tests of a matrix are named row.key=value."""
+    """The tests of a matrix, of several ranks and of parts are named row.key=value."""
     return test == row or (test.startswith(f"{row}.") and "=" in test[len(row) :])

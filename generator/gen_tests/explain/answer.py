@@ -77,7 +77,7 @@ def explain(asked: str, build: Path) -> Answer:
 
 
 def _pattern_for(*names: str) -> str:
-    """For the tests of these names, and those of their matrix."""
+    """For the tests of these names, and the others of their rows."""
     escaped = (re.sub(r"[][^$.*+?()|\\]", r"\\\g<0>", name) for name in names if name)
     return f"^({'|'.join(escaped) or ' '})([.]|$)"
 
@@ -93,7 +93,7 @@ def _registered(name: str, tests: list[Listed], found: list[_Found], configured:
     origin = f"from {reached[0].place}" if reached else "by CMake that no list generated"
     lines = [f"{name} is registered, {origin}"]
     if tests[0].name != name:
-        lines += [f"  Its matrix makes {len(tests)} tests. The first is {tests[0].name}"]
+        lines += [f"  Its row makes {len(tests)} tests. The first is {tests[0].name}"]
     return lines + registered.describe(tests[0], reached[0].row if reached else None)
 
 

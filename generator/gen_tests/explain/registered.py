@@ -18,11 +18,12 @@ def describe(test: Listed, row: Row | None) -> list[str]:
     labels = test.properties.get("LABELS", [])
     if test.command[1:3] == ["-m", "gen_tests.run"]:
         spec = manifest.read_one(test.command[3], test.command[4], {})
-        ranks, nodes, need = spec.ranks, spec.nodes, spec.need
+        ranks, nodes, need, part = spec.ranks, spec.nodes, spec.need, spec.part
         ports = f"{spec.num_port} from PADDLE_DIST_UT_PORT, leased when it starts"
         command = shlex.join(test.command)
     else:
         ranks, nodes, need = 0, 1, devices.need_of("", 0, manifest.labels_as_paddle_reads(test.name, labels), False)
+        part = ""
         first = re.search(r"PADDLE_DIST_UT_PORT=([0-9]+)", " ".join(test.command))
         ports = f"{row.num_port if row else 'some'} from {first[1]}, fixed" if first else "none"
         command = _command_under_a_hosts_macro(test)
@@ -35,6 +36,8 @@ def describe(test: Listed, row: Row | None) -> list[str]:
         "labels": " ".join(labels) or "none",
         "framework": row.framework if row else "",
         "command": join(row.command) if row else "",
+        "part": part.replace("/", " of "),
+        "folder": row.working_directory and test.properties.get("WORKING_DIRECTORY", "") if row else "",
         "owner": row.owner if row else "",
         "notes": row.notes if row else "",
         "run it": command,

@@ -69,8 +69,9 @@ def _read_sitecustomize(reader: Reader, python_path: list[str]) -> None:
 
 
 def _setup_of(name: str, reader: Reader, env: Mapping[str, str]) -> pytest_setup.Setup:
-    importing.offer_siblings(os.getcwd(), reader.path)
-    path = importing.find(name.removesuffix(".py"), reader.path)
+    folder = importing.folder_of_modules(env)
+    importing.offer_siblings(folder, reader.path)
+    path = importing.find(name.removesuffix(".py"), folder, reader.path)
     if not path:
         raise ColdStart(f"{name} was not found")
     return pytest_setup.find(path, env)

@@ -29,12 +29,14 @@ class Adapter:
     nicknames: tuple[str, ...] = ()  # for "did you mean"
     package = ""  # what a test imports
     rank_variable = ""  # in which the framework's own launcher tells a process its rank; or several, with spaces
+    launcher_marks: tuple[str, ...] = ()  # for each of its launchers, the variables that show it has started a process
     stale_variables: tuple[str, ...] = ()  # left by an enclosing job, they would send our ranks to its rendezvous
     stale_prefixes: tuple[str, ...] = ()
     read_natively: tuple[str, ...] = ()  # the prefixes of variables that its native code reads at the import
     switches: tuple[str, ...] = ()  # variables of its own that the command to rerun a test has to repeat
     device_queries = ""  # a pattern for the names of its functions that ask about the machine or the build
     launcher_margin = 0  # its own .sh launchers kill their test this many seconds before TEST_TIMEOUT
+    without_launcher = ""  # a pattern for the errors of a module that expects to be a rank, and is none
     why_alone = ""  # the cause and the remedy, if ranks that were started for it are each a world of one
     starter: Starter | None = None
     simulator: Simulator | None = None

@@ -44,7 +44,7 @@ def claims(testlist: TestList) -> list[Claim]:
     by_name: dict[str, Claim] = {}
     for row in testlist.rows:
         if row.launcher and not row.disabled:
-            for name, _ in row.variants():
+            for name in (variant.name for variant in row.variants()):
                 if name not in by_name or by_name[name].width < row.num_port:
                     by_name[name] = Claim(testlist, row.line, name, row.num_port)
     return list(by_name.values())

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 ASSUME_GPU = "GEN_TESTS_ASSUME_GPU"
 PADDLE_PYTHON = "${gen_tests_paddle_python}"
 _LINE_WIDTH = 76
+_PROJECTS_VARIABLE = re.compile(r"\$\{(?!CMAKE_)(\w+)\}")
 _needs_of = operator.attrgetter(*NEEDS)
 # These are no typing mistakes, however close WITH_RCCL is to WITH_NCCL.
 _USUAL_VARIABLES = {
@@ -46,6 +47,7 @@ class Test(NamedTuple):
     guards: tuple[str, ...]
     calls: list[MacroCall]
     beyond_host: str  # what a host project's macros would lose, as a quoted argument
+    variables: list[str]  # those of the project's own that its working directory is made of
 
 
 class DisabledTest(NamedTuple):
@@ -91,6 +93,7 @@ def render(
         uses_python_path=any(name == "PYTHONPATH" for row in enabled for name, _ in row.envs),
         uses_commands=any(row.command for row in enabled),
         uses_own_macros=any(test.beyond_host for test in tests),
+        needs_variables=any(test.variables for test in tests),
     )
     return text if in_build_tree else seal.sealed(text)
 
@@ -127,25 +130,28 @@ def _template() -> jinja2.Template:
 
 def _test(row: Row, variant: Variant, port: int | None) -> Test:
     envs = row.envs + variant.envs
-    if row.launcher and row.matrix:
+    if row.launcher and variant.name != row.name:
         envs += (("TEST_TARGET_NAME", row.name),)
     if port is not None:
         envs = (("PADDLE_DIST_UT_PORT", str(port)), *envs)
     env_lines, odd_values = _env_arguments(envs)
-    first_lines, columns = _needs(_needs_of(row), row.needs_gpu_arch)
+    first_lines, columns = _needs(_needs_of(row), variant.ranks, variant.part, row.needs_gpu_arch)
     calls = [_call(row, branch, seconds, first_lines, env_lines) for branch, seconds in _timeout_branches(row)]
     # A command never goes through a host's macros.
     beyond_host = "" if row.command else ", ".join(columns + odd_values)
-    return Test(variant.name, guards(row.os, row.arch, row.conditions), calls, beyond_host and f'"{beyond_host}"')
+    variables = _PROJECTS_VARIABLE.findall(row.working_directory) if row.working_directory else []
+    chain = guards(row.os, row.arch, row.conditions)
+    return Test(variant.name, chain, calls, beyond_host and f'"{beyond_host}"', variables)
 
 
 @functools.lru_cache(maxsize=1024)
-def _needs(values: tuple[object, ...], needs_gpu: bool) -> tuple[list[str], list[str]]:
+def _needs(values: tuple[object, ...], ranks: int | None, part: int, needs_gpu: bool) -> tuple[list[str], list[str]]:
     """The line of needs, and the columns among them that a host's macros would lose."""
     needs = {
         column: value for column, value, blank in zip(NEEDS, values, _needs_of(Row()), strict=True) if value != blank
     }
-    words = [f"{NEEDS[column].word} {value}" for column, value in needs.items()]
+    of_this_test = {"ranks": ranks, "parts": f"{part}/{needs.get('parts')}"}
+    words = [f"{NEEDS[column].word} {word(str(of_this_test.get(column, value)))}" for column, value in needs.items()]
     if needs_gpu:
         words.append("NEEDS_GPU")
     if needs.get("framework") == "paddle":

@@ -35,6 +35,13 @@ class Planned:
 
 
 @dataclass(frozen=True)
+class Divided:
+    """A rank has divided a module's cases into parts."""
+
+    cases: str  # their number and a checksum, which all ranks and parts must agree on
+
+
+@dataclass(frozen=True)
 class CaseStarted:
     case: str
 
@@ -220,6 +227,7 @@ Event = (
     RankStarted
     | PeakMemory
     | Planned
+    | Divided
     | CaseStarted
     | CaseOutcome
     | CaseEnded

@@ -34,6 +34,7 @@ class Job:
     env: dict[str, str] = field(default_factory=dict)  # all but what placement, ports and ranks add
     cwd: str = ""
     source: str = ""  # the list's folder, for which `cwd` usually stands
+    binary: str = ""  # of a row's job: the folder of the build tree in which CMake has registered it
     folder: str = ""  # for logs and events
     timeout: float = 0  # as the user stated it
     deadline: float = 0  # on time.monotonic(); 0 for none

@@ -51,11 +51,14 @@ BUILD_IS_DEFAULT = private("BUILD_IS_DEFAULT")  # so the command that reruns a t
 
 # From a supervisor to its job.
 FOLDER = private("FOLDER", *_BELOW)  # of the job's logs and events
+RANKS_ON_HOST = private("RANKS_ON_HOST", FOR_A_CHILD)  # how many of its ranks are sure to share that folder
 CALLS = private("CALLS", *_BELOW)  # the folder of its records of calls; without it, nothing is recorded
 LIVE_FOLDER = private("LIVE", FOR_A_LAUNCH, *_BELOW)  # of the outermost job, in which every process offers its stack
 SUPERVISOR = private("SUPERVISOR", FOR_A_CHILD)  # the pid to wake on a failure
 GATE = private("GATE", FOR_A_CHILD)  # a pipe, to which rank 0 writes once the others can connect
 OBSERVED = private("OBSERVED")  # the module that a .sh launcher is there to run
+PART = private("PART")  # of the modules' cases that it is to run, as in 1/3
+MODULES_FOLDER = private("MODULES_FOLDER")  # where its modules are, if that is not the working directory
 PROJECT = private("PROJECT", FOR_A_LAUNCH, *_BELOW)  # the top of the test's sources
 MIRROR = private("MIRROR", FOR_A_LAUNCH, *_BELOW)  # the folder that stands for / in its working directory
 CACHE = private("CACHE", FOR_A_LAUNCH, *_BELOW)  # its temporary folder and, as in a PATH, one that outlasts it

@@ -17,6 +17,7 @@ class ItemOutcome:
     text: str = ""
     seconds: float = 0
     output: str = ""
+    is_inferred: bool = False  # the launch had no such case, which may be in another part
 
 
 def of_cases(ids: Sequence[Sequence[str]], launches: Sequence[Launch]) -> list[ItemOutcome]:
@@ -33,7 +34,7 @@ def _in_one_launch(ids: Sequence[Sequence[str]], launch: Launch, is_one_of_sever
     if not result.status.is_failure:
         if not any(cases):
             # The ranks know their cases by other names, as when a parameter is the number of ranks.
-            outcomes = [ItemOutcome(result.status, result.cause, output=launch.output)] * len(ids)
+            outcomes = [ItemOutcome(result.status, result.cause, output=launch.output, is_inferred=True)] * len(ids)
         return outcomes
     blamed = _blamed(cases)
     # pytest's closing summary shows the first line.
@@ -52,7 +53,7 @@ def _of_case(case: Case | None, result: Result) -> ItemOutcome:
         return ItemOutcome(
             Outcome.SKIPPED, f"it did not run on every rank, because the ranks were stopped: {result.cause}"
         )
-    return ItemOutcome(Outcome.SKIPPED, result.cause or "the ranks have no case of this name")
+    return ItemOutcome(Outcome.SKIPPED, result.cause or "the ranks have no case of this name", is_inferred=True)
 
 
 def _blamed(cases: Sequence[Case | None]) -> int:
@@ -70,10 +71,11 @@ def _text_beyond(case: Case | None, result: Result) -> str:
 
 
 def _combined(outcomes: Sequence[ItemOutcome]) -> ItemOutcome:
-    """Over the tests of a matrix: failed if it failed in one, and skipped only if it was in all."""
+    """Over the tests of a row: failed if it failed in one, and skipped only if it was in all."""
     seconds = sum(each.seconds for each in outcomes)
     if failed := [each for each in outcomes if each.outcome.is_failure]:
         texts, outputs = [each.text for each in failed], [each.output for each in failed]
         return ItemOutcome(Outcome.FAILED, "\n\n".join(texts), seconds, "".join(outputs))
+    outcomes = [each for each in outcomes if not each.is_inferred] or outcomes
     passed = [each for each in outcomes if each.outcome is Outcome.PASSED]
     return dataclasses.replace((passed or outcomes)[0], seconds=seconds)

@@ -41,6 +41,8 @@ def run(config: pytest.Config, env: dict[str, str], build: Path, spec: Spec, cas
     env = env | {variables.BUILD_IS_DEFAULT: "1"}
     if cases is not None and len(selection := json.dumps(cases)) < _LONGEST_SELECTION:
         env[variables.SELECT_IDS] = selection
+        if spec.part:
+            env[variables.SELECT_AMONG] = "1"
     with _uncaptured(config):
         if console.has_terminal():
             with console.opened(bool(config.getoption("usepdb", False))) as terminal:

@@ -55,7 +55,7 @@ class Ranks:
         return True
 
     def _run(self, module: RankedModule, first: pytest.Item) -> None:
-        """One launch for all of the module's selected cases, or one for each test of a matrix."""
+        """One launch for all of the module's selected cases, or one for each test that its row makes."""
         # A worker of xdist is not told which cases it will be given.
         is_worker = hasattr(self._config, "workerinput")
         items = (
@@ -74,8 +74,8 @@ class Ranks:
 
 
 def _is_a_rank_already(env: dict[str, str]) -> bool:
-    """As under `torchrun -m pytest` or `mpiexec pytest`."""
-    return any(name in env for adapter in BUILT_IN for name in adapter.rank_variable.split())
+    """As under `torchrun -m pytest` or `mpiexec pytest`. A rank's variable alone is in many a pod's shell."""
+    return any(env.keys() >= set(marks.split()) for adapter in BUILT_IN for marks in adapter.launcher_marks)
 
 
 def _report(item: pytest.Item, when: Literal["setup", "call"], of_item: ItemOutcome) -> pytest.TestReport:

@@ -25,7 +25,7 @@ from gen_tests.testlist import read_list
 @dataclass(frozen=True)
 class Tests:
     build: Path
-    specs: list[Spec]  # one, or those of a matrix
+    specs: list[Spec]  # all that its row makes
     why_none: str = ""
 
 

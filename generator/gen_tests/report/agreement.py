@@ -50,9 +50,8 @@ def tests_of(build: Path, results: list[SupervisedAttempt], records: Records) ->
                 unsupervised[source.log.path].append((entry, ctests, ending))
         labels = about.labels or summary.labels.get(seen.name, [])
         is_disabled = any(entry.status is LogStatus.DISABLED for _, entry in seen.entries)
-        tests.append(
-            Test(seen.name, str(build), attempts, labels, about.owner, about.notes, is_disabled, about.command)
-        )
+        facts = (labels, about.owner, about.notes, is_disabled, about.command)
+        tests.append(Test(seen.name, str(build), attempts, *facts, part=about.part))
     for source in records.sources:
         _complete(source, sorted(unsupervised[source.log.path], key=lambda each: each[0].end))
     _add_failures(tests, records.failed_elsewhere, build)

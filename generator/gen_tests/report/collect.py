@@ -11,7 +11,7 @@ from gen_tests.base.wording import some
 from gen_tests.buildtree import paths
 from gen_tests.buildtree.records import DamagedError
 from gen_tests.outcome import Outcome
-from gen_tests.report import agreement, ctest_records, past, rank_logs, stored
+from gen_tests.report import agreement, ctest_records, parts, past, rank_logs, stored
 from gen_tests.report.ctest_records import Records
 from gen_tests.report.outcomes import Report, Run
 from gen_tests.report.readable import readable
@@ -20,8 +20,8 @@ from gen_tests.report.stored import Part, SupervisedAttempt
 _NAMES_SHOWN = 10
 
 
-def collect(builds: Sequence[Path], history_file: Path | None) -> Report:
-    """Adds the runs to `history_file`, if there is one."""
+def collect(builds: Sequence[Path], history_file: Path | None, may_lack_parts: bool = False) -> Report:
+    """Adds the runs to `history_file`, if there is one. `may_lack_parts` if the user is known to have chosen some."""
     report = Report([], [])
     run_ids: set[str] = set()
     for build in {build.resolve(): build for build in builds}.values():
@@ -30,6 +30,7 @@ def collect(builds: Sequence[Path], history_file: Path | None) -> Report:
     past.add_earlier_runs(report, run_ids, history_file)
     damage = [f"{display_path(each.path or '')}: {each.text}" for each in report.damage]
     report.problems = list(dict.fromkeys([*damage, *report.problems, *_shard_problems(report.runs)]))
+    report.problems += [*(() if may_lack_parts else parts.missing(report)), *parts.divided_differently(report)]
     if all(test.last.status == Outcome.SKIPPED for test in report.tests):
         report.problems.append("nothing ran")
     else:
@@ -49,9 +50,9 @@ def _add_run(report: Report, build: Path) -> set[str]:
         report.problems.append(_why_not_started(build, not_started))
         return set()
 
-    run, parts = _read_record(build, report)
-    records = ctest_records.kept(build, parts) if parts else ctest_records.left_by_ctest(build, run.started)
-    run_ids = {run.id, *(part.run for part in parts)} if run.id else set()
+    run, starts = _read_record(build, report)
+    records = ctest_records.kept(build, starts) if starts else ctest_records.left_by_ctest(build, run.started)
+    run_ids = {run.id, *(start.run for start in starts)} if run.id else set()
     results, damaged = _read_results(build, run_ids)
     run.tests = agreement.tests_of(build, results, records)
     report.runs.append(run)

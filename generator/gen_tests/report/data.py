@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from gen_tests.report import causes, trends
+from gen_tests.report import causes, parts, trends
 from gen_tests.report.outcomes import Attempt, Report, Test
 
 FORMAT = 1
-_OURS_ALONE = ("is_simulated", "cause_names_the_rank")
+_OURS_ALONE = ("is_simulated", "cause_names_the_rank", "divided", "part", "parts")
 
 
 def as_data(report: Report) -> dict[str, Any]:
@@ -21,13 +21,18 @@ def as_data(report: Report) -> dict[str, Any]:
         "simulated": bool(report.simulated),
         "runs": [{key: value for key, value in vars(run).items() if key != "tests"} for run in report.runs],
         "tests": [_test(test) for test in report.tests],
+        "in_parts": [
+            {"name": row.name, "status": row.status, "parts": [part.name for part in row.parts]}
+            for row in parts.rows(report)
+            if row.parts
+        ],
         "shared_causes": [{"cause": cause, "tests": [test.name for test in tests]} for cause, tests in groups],
     }
 
 
 def _test(test: Test) -> dict[str, Any]:
     flaky_runs, runs = trends.flaky_runs(test)
-    return vars(test) | {
+    return {name: value for name, value in vars(test).items() if name not in _OURS_ALONE} | {
         "status": test.status,
         "attempts": [_attempt(attempt) for attempt in test.attempts],
         "flaky_runs": flaky_runs,

@@ -9,7 +9,7 @@ import re
 from typing import Any
 
 from gen_tests.base.installation import data_folder
-from gen_tests.report import causes, pictures, rank_logs, timeline, trends, wording
+from gen_tests.report import causes, parts, pictures, rank_logs, timeline, trends, wording
 from gen_tests.report.outcomes import Attempt, Report, Run, Test
 
 _SCRIPTS = ("common.js", "view.js", "failures.js", "timeline.js", "table.js", "page.js")
@@ -22,13 +22,13 @@ def as_html(report: Report) -> bytes:
         return (data_folder("templates") / "report" / name).read_text(encoding="utf-8")
 
     script = "\n".join(map(read, _SCRIPTS))
-    parts = {
+    pieces = {
         "SCRIPT_HASH": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "STYLE": read("page.css"),
         "SCRIPT": script,
         "DATA": json.dumps(_data(report), separators=(",", ":")).replace("<", "\\u003c"),
     }
-    return re.sub(r"@([A-Z_]+)@", lambda name: parts[name[1]], read("page.html")).encode()
+    return re.sub(r"@([A-Z_]+)@", lambda name: pieces[name[1]], read("page.html")).encode()
 
 
 def _data(report: Report) -> dict[str, Any]:
@@ -47,6 +47,21 @@ def _data(report: Report) -> dict[str, Any]:
         ],
         "slower": [[index[id(test)], times] for test, times in wording.slower(report)],
         "tests": [_test(test, run) for run in report.runs for test in run.tests],
+        "inParts": [_row(row, index) for row in parts.rows(report) if row.parts],
+    }
+
+
+def _row(row: Test, index: dict[int, int]) -> dict[str, Any]:
+    """What the table's one row for these parts has, beyond what the part that it ends as has."""
+    worst = next(part for part in row.parts if part.status == row.status)
+    endings = [f"part {part.part.number} {part.status}" for part in row.parts if part.part]
+    return {
+        "name": row.name,
+        "seconds": row.last.seconds,
+        "cases": len(row.last.cases),
+        "parts": [index[id(part)] for part in row.parts],
+        "worst": index[id(worst)],
+        "endings": f"{len(endings)} parts" if len({part.status for part in row.parts}) == 1 else ", ".join(endings),
     }
 
 

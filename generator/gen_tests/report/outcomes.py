@@ -39,6 +39,7 @@ class Attempt:
     start: str = ""
     why_cold: str = ""
     strict_seed: int | None = None
+    divided: str = ""
     is_simulated: bool = False
     cause_names_the_rank: bool = False
 
@@ -58,6 +59,13 @@ class PastRun(NamedTuple):
     seconds: float
 
 
+@dataclass(frozen=True)
+class PartOfRow:
+    row: str  # the name that its parts share
+    number: int
+    total: int
+
+
 @dataclass
 class Test:
     __test__ = False
@@ -71,6 +79,8 @@ class Test:
     disabled: bool = False
     command: list[str] = field(default_factory=list)  # of a row that runs a program
     earlier: list[PastRun] = field(default_factory=list)  # from the history, oldest first, without skips
+    part: PartOfRow | None = None
+    parts: list[Test] = field(default_factory=list)  # of one that stands for all the parts of a row
 
     @property
     def last(self) -> Attempt:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sized
 
 from gen_tests.base.wording import and_more
 from gen_tests.outcome import Outcome
-from gen_tests.report import causes, trends, wording
+from gen_tests.report import causes, parts, trends, wording
 from gen_tests.report.outcomes import Report, Test
 
 _NEAR_TIMEOUT = 0.8
@@ -19,14 +19,15 @@ _SLOWEST_SHOWN = 5
 def summary(report: Report) -> str:
     tests, name = report.tests, wording.names(report)
     skips: dict[str, list[str]] = {}
-    for test in tests:
+    rows = parts.rows(report)
+    # A part that skipped is named, even if its row has passed.
+    for test in [*rows, *(part for row in rows if row.status != Outcome.SKIPPED for part in row.parts)]:
         if test.status == Outcome.SKIPPED:
             skips.setdefault(test.last.cause, []).append(name(test))
     by_reason = sorted(skips.items(), key=lambda pair: -len(pair[1]))
-    ran = sorted((test for test in tests if test.status != Outcome.SKIPPED), key=lambda test: -test.last.seconds)
     near = [
         test
-        for test in ran
+        for test in _slowest_first(tests)
         if test.last.status == Outcome.PASSED and 0 < _NEAR_TIMEOUT * test.last.timeout <= test.last.seconds
     ]
     sections = {
@@ -38,13 +39,20 @@ def summary(report: Report) -> str:
         ],
         "Not judged": [f"{name(test)}: {calls}" for test in tests for calls in test.last.unjudged],
         "Leaks": [f"{name(test)}: {leak}" for test in tests for attempt in test.attempts for leak in attempt.leaks],
-        "Slowest": [f"{test.last.seconds:6.1f} s  {name(test)}" for test in ran[:_SLOWEST_SHOWN]],
+        "Slowest": [
+            f"{test.last.seconds:6.1f} s  {name(test)}{f', in {len(test.parts)} parts' * bool(test.parts)}"
+            for test in _slowest_first(rows)[:_SLOWEST_SHOWN]
+        ],
         "Near their timeout": [f"{test.last.seconds:6.1f} s of {test.last.timeout:g} s  {name(test)}" for test in near],
     }
     lines = [wording.headline(report), *filter(None, [wording.simulation(report)])]
     lines += [line for title, items in sections.items() for line in _section(title, items)]
     # What a test printed must not be able to steer the terminal.
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", "\n".join(lines))
+
+
+def _slowest_first(tests: list[Test]) -> list[Test]:
+    return sorted((test for test in tests if test.status != Outcome.SKIPPED), key=lambda test: -test.last.seconds)
 
 
 def _group(group: causes.CauseGroup, name: Callable[[Test], str]) -> str:

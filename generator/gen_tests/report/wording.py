@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from gen_tests.base.errors import display_path
 from gen_tests.outcome import Outcome
-from gen_tests.report import trends
+from gen_tests.report import parts, trends
 from gen_tests.report.outcomes import FLAKY, Attempt, Report, Test
 
 
@@ -17,14 +17,17 @@ def count(number: int, noun: str) -> str:
 
 def headline(report: Report) -> str:
     """It alone must never read as a green run, or as a run on GPUs, when it was not one."""
-    statuses = Counter(test.shown_status for test in report.tests)
+    rows = parts.rows(report)
+    statuses = Counter(test.shown_status for test in rows)
     line = count(statuses.total(), "test")
     if statuses:
         line += ": " + ", ".join(f"{number} {status}" for status, number in statuses.most_common())
-    if report.strict:
-        line += f"; {len(report.strict)} in strict mode"
-    if report.simulated:
-        line += f"; {len(report.simulated)} on simulated GPUs"
+    kinds = {
+        "in parts": sum(bool(test.parts) for test in rows),
+        "in strict mode": sum(test.last.strict_seed is not None for test in rows),
+        "on simulated GPUs": sum(test.last.is_simulated for test in rows),
+    }
+    line += "".join(f"; {number} {kind}" for kind, number in kinds.items() if number)
     return f"Incomplete run ({line})" if report.problems else line
 
 
@@ -37,7 +40,7 @@ def simulation(report: Report) -> str:
 def names(report: Report) -> Callable[[Test], str]:
     """A test's name, with its build where several have that test."""
     uses = Counter(test.name for test in report.tests)
-    return lambda test: test.name if uses[test.name] == 1 else f"{test.name} in {test.build}"
+    return lambda test: test.name if uses[test.name] < 2 else f"{test.name} in {test.build}"
 
 
 def cause(attempt: Attempt) -> str:

@@ -48,6 +48,10 @@ def supervise(job: Job, group: RankGroup, inbox: Inbox) -> Result:
     finally:
         leaks = group.stop()
     result = verdict.reach(job, evidence, adapter_for(job.framework))
+    if job.binary and result.status.is_failure:
+        from gen_tests.supervisor import hints
+
+        result = hints.added_to(result, job, evidence.last_output)
     result = _naming_the_sources(job, dataclasses.replace(result, leaks=[*result.leaks, *leaks]))
     reruns = rerun.commands(job, result, evidence.recorded)
     printer.print_ending(result, reruns)

@@ -10,7 +10,7 @@ from gen_tests.buildtree.result import Result
 from gen_tests.frameworks.adapter import Adapter
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import strictness
-from gen_tests.protocol.events import CaseOutcome, OwnRanksEnded, WorkerLeft
+from gen_tests.protocol.events import CaseOutcome, Divided, OwnRanksEnded, WorkerLeft
 from gen_tests.protocol.job import Job
 from gen_tests.resources import simulated
 from gen_tests.supervisor import judge
@@ -29,6 +29,10 @@ def reach(job: Job, evidence: Evidence, adapter: Adapter) -> Result:
 
         evidence = own_cases.worked_in(job, evidence, functools.partial(_judged, adapter=adapter))
     result = _with_a_hint(_judged(job, evidence, adapter), job, evidence, adapter)
+    if Divided in kinds:
+        from gen_tests.supervisor import parts
+
+        result = parts.worked_in(result, evidence.recorded)
     if (seed := strictness.seed_in(job.env)) is not None:
         from gen_tests.supervisor import strict
 

@@ -14,6 +14,7 @@ from gen_tests.testlist import command, conditions, width
 from gen_tests.testlist.records import strip
 
 MAX_COMBINATIONS = 1000
+MAX_PARTS = 100
 MAX_CONDITIONS = 100
 MAX_CELL_LENGTH = 10_000
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_+-]*")
@@ -148,6 +149,26 @@ def _count(column: str, least: int, most: int) -> Callable[[str, Remarks], int]:
         return 1
 
     return parse
+
+
+def _ranks(cell: str, remarks: Remarks) -> tuple[int, ...]:
+    if several := re.fullmatch(r"[0-9]{1,4}(?:(?: *[;/] *| +|, +)[0-9]{1,4})+|[0-9]{1,4}(?:,[1-9][0-9]{0,1})+", cell):
+        fix = "|".join(re.findall("[0-9]+", several[0]))
+        remarks.errors.append(f'ranks "{cell}" is not a usable count; for a test of each size, write {fix}')
+        return ()
+    sizes = tuple(_count("ranks", 1, 1024)(strip(each), remarks) for each in cell.split("|"))
+    if not remarks.errors and len(set(sizes)) < len(sizes):
+        remarks.errors.append(f'ranks "{cell}" has one size twice; remove one')
+    return sizes
+
+
+def _working_directory(cell: str, remarks: Remarks) -> str:
+    if re.search(r"[;\[\]]|\$<", cell) or _CONTROL.search(cell):
+        remarks.errors.append(f'working_directory "{cell}" has a character that CMake cannot pass on; rename it')
+    elif re.search(r"\$(?!\{[A-Za-z_]\w*\})(ENV|CACHE)?\{", cell):
+        remarks.errors.append(f'working_directory "{cell}" can expand only ${{NAME}}; put the rest in a CMake variable')
+    path = cell.replace("\\", "/")
+    return f"./{path}" if path in RESERVED_NAMES else path  # the macros would take it for a keyword
 
 
 def _run_serial(cell: str, remarks: Remarks) -> bool:
@@ -292,7 +313,7 @@ _PARSERS: dict[str, Callable[[str, Remarks], object]] = {
     "run_serial": _run_serial,
     "envs": _envs,
     "conditions": _conditions,
-    "ranks": _count("ranks", 1, 1024),
+    "ranks": _ranks,
     "gpus": _gpus,
     "nodes": _count("nodes", 1, 1024),
     "matrix": _matrix,
@@ -302,6 +323,8 @@ _PARSERS: dict[str, Callable[[str, Remarks], object]] = {
     "command": _command,
     "owner": _free_text,
     "notes": _free_text,
+    "parts": _count("parts", 1, MAX_PARTS),
+    "working_directory": _working_directory,
 }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 from gen_tests.base.errors import InputError, nearest
 from gen_tests.model import Row, TestList
-from gen_tests.testlist.cells import Remarks, parse
+from gen_tests.testlist.cells import MAX_COMBINATIONS, Remarks, parse
 from gen_tests.testlist.decode import read_text
 from gen_tests.testlist.directives import read_directives
 from gen_tests.testlist.table import cells_by_column
@@ -61,6 +62,8 @@ def _parse_rows(testlist: TestList, text: str) -> None:
         testlist.rows.append(row)
         if row.ranks or row.nodes > 1:
             _check_ranks(testlist, row)
+        if row.matrix or row.parts > 1:
+            _check_variants(testlist, row)
         if row.command and row.launcher:
             testlist.error(line, "the row has both a launcher and a command; keep one of the two")
         guards_are_known = all(column in values for column in ("os", "arch", "conditions") if column in cells)
@@ -77,11 +80,33 @@ def parse_cell(column: str, cell: str) -> tuple[Any, Remarks]:
 
 
 def _check_ranks(testlist: TestList, row: Row) -> None:
-    row.ranks = row.ranks or row.nodes
-    if row.ranks % row.nodes:
-        testlist.error(row.line, f"{row.ranks} ranks do not spread evenly over {row.nodes} nodes; use a multiple")
-    elif row.gpus not in ("", "all") and 0 < float(row.gpus) < row.ranks // row.nodes:
-        testlist.warn(row.line, f"ranks will share a device, which NCCL refuses; write gpus {row.ranks // row.nodes}")
+    row.ranks = row.ranks or (row.nodes,)
+    most_on_a_host = max(row.ranks) // row.nodes
+    if uneven := [size for size in row.ranks if size % row.nodes]:
+        testlist.error(row.line, f"{uneven[0]} ranks do not spread evenly over {row.nodes} nodes; use a multiple")
+    elif row.gpus not in ("", "all") and 0 < float(row.gpus) < most_on_a_host:
+        fix = f"write gpus {most_on_a_host}" if len(row.ranks) == 1 else "leave gpus blank, for one to each rank"
+        testlist.warn(row.line, f"ranks will share a device, which NCCL refuses; {fix}")
+
+
+def _check_variants(testlist: TestList, row: Row) -> None:
+    if row.parts > 1 and (row.command or row.launcher):
+        runs = "command" if row.command else "launcher"
+        testlist.error(row.line, f"parts divides the cases of a module, and this row has a {runs}; clear one of them")
+    for key, values in row.matrix:
+        only_repeats_the_cell = len(values) == 1 and values == tuple(map(str, row.ranks))
+        if key.lower() != "ranks" or only_repeats_the_cell:
+            continue
+        problem = f"the matrix key {key} starts no ranks; write {'|'.join(values)} in the ranks cell"
+        if row.ranks:
+            testlist.error(row.line, problem)
+        else:  # the module may pass the value to launch()
+            testlist.warn(row.line, f"{problem}, or rename the key if the test starts them itself")
+    count = math.prod(len(axis.values) for axis in row.matrix) * max(len(row.ranks), 1) * row.parts
+    if count > MAX_COMBINATIONS:
+        problem = f"matrix, ranks and parts make {count} tests, more than {MAX_COMBINATIONS}; drop values"
+        testlist.error(row.line, problem)
+        row.matrix = ()  # or the other checks would make them all
 
 
 def _check_unique(testlist: TestList, row: Row, first_lines: dict[object, int]) -> None:
@@ -113,6 +138,10 @@ def _check_files(testlist: TestList, report: Callable[[int, str], None]) -> None
         return f"did you mean {match}?" if match else "add it, or give a reason in the disabled column"
 
     for row in testlist.rows:
+        is_written_out = row.working_directory and "${" not in row.working_directory
+        if is_written_out and not row.disabled and not os.path.isdir(folder / row.working_directory):
+            problem = f'working_directory "{row.working_directory}" is not a folder'
+            report(row.line, f"{problem}; give it from the list's folder, or begin it with ${{CMAKE_BINARY_DIR}}")
         # Only CMake can tell whether a command is a target.
         if row.disabled or row.command:
             continue

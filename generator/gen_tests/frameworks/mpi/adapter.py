@@ -37,6 +37,7 @@ class MpiAdapter(Adapter):
     nicknames = ("mpi4py", "openmpi", "mpich")
     package = "mpi4py.MPI"
     rank_variable = "OMPI_COMM_WORLD_RANK PMI_RANK"
+    launcher_marks = ("OMPI_COMM_WORLD_RANK OMPI_COMM_WORLD_SIZE", "PMI_RANK PMI_SIZE")
     # What Open MPI 4 tells its ranks. The other names that begin so are settings of the user's.
     stale_variables = tuple(
         f"OMPI_MCA_{name}"

@@ -32,6 +32,7 @@ class PaddleAdapter(Adapter):
     nicknames = ("paddlepaddle",)
     package = "paddle"
     rank_variable = "PADDLE_TRAINER_ID"
+    launcher_marks = ("PADDLE_TRAINER_ID PADDLE_RANK_IN_NODE",)
     read_natively = ("FLAGS_", "GLOG_")
     switches = (sources.SWITCH,)
     device_queries = (
@@ -39,6 +40,7 @@ class PaddleAdapter(Adapter):
         r"|is_b?float16_supported|(get_)?(cuda|cudnn|nccl|xpu_device)_version|version\.(cuda|cudnn|nccl)|supports_bfloat16"
         r"|op_support_gpu"
     )
+    without_launcher = r"KeyError: 'PADDLE_(TRAINER_ID|TRAINERS_NUM|TRAINER_ENDPOINTS|CURRENT_ENDPOINT)'"
     launcher_margin = 10  # in dist_test.sh
     simulator = PaddleSimulator()
     stale_variables = (

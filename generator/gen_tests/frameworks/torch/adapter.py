@@ -26,6 +26,7 @@ class TorchAdapter(Adapter):
     nicknames = ("pytorch",)
     package = "torch"
     rank_variable = "RANK"
+    launcher_marks = ("RANK TORCHELASTIC_RUN_ID", "RANK CROSS_RANK")  # torchrun, and DeepSpeed's
     read_natively = ("TORCH_", "PYTORCH_", "ATEN_")
     device_queries = (
         r"is_(\w+_)?available|is_built|is_\w+_supported|device_count|get_device_(capability|name|properties)"
@@ -37,6 +38,7 @@ class TorchAdapter(Adapter):
         *("TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT", "TORCHELASTIC_MAX_RESTARTS"),
         *("TORCHELASTIC_USE_AGENT_STORE", "TORCHELASTIC_ERROR_FILE"),
     )
+    without_launcher = r"environment variable (RANK|WORLD_SIZE) expected|KeyError: '(RANK|LOCAL_RANK|WORLD_SIZE)'"
     why_alone = "the test gives init_process_group a world_size of 1; leave that out, or clear the ranks cell"
 
     def vendors(self, env: Mapping[str, str]) -> list[str] | None:

@@ -5,13 +5,20 @@ from __future__ import annotations
 import importlib
 import os
 import sys
+from collections.abc import Mapping
 from types import ModuleType
 
+from gen_tests.protocol import variables
 
-def find(name: str, import_path: list[str]) -> str | None:
-    """The file of a row's module: in the working directory, or else on the import path. Imports nothing."""
+
+def folder_of_modules(env: Mapping[str, str]) -> str:
+    return env.get(variables.MODULES_FOLDER) or os.getcwd()
+
+
+def find(name: str, first_folder: str, import_path: list[str]) -> str | None:
+    """The file of a row's module. Imports nothing."""
     parts = name.split(".")
-    for folder in [os.getcwd(), *import_path]:
+    for folder in [first_folder, *import_path]:
         for path in (os.path.join(folder, f"{name}.py"), os.path.join(folder, *parts) + ".py"):
             if os.path.isfile(path):
                 return os.path.abspath(path)

@@ -11,7 +11,7 @@ from types import ModuleType
 from gen_tests.base.errors import EXIT_FAILED, EXIT_OK
 from gen_tests.frameworks.registry import adapter_for
 from gen_tests.protocol import events, recorder, variables
-from gen_tests.rank.cases import contents, importing, observe, progress, pytest_setup, selection
+from gen_tests.rank.cases import contents, importing, observe, parts, progress, pytest_setup, selection
 from gen_tests.rank.cases.unittest_observer import case_id
 
 
@@ -20,7 +20,8 @@ def run(names: list[str]) -> int:
     stop_early = stops_early()
     observe.runners(in_a_rank=True)
     progress.prepare_selection()
-    importing.offer_siblings(os.getcwd(), sys.path)
+    folder, part = importing.folder_of_modules(os.environ), parts.part_in(os.environ)
+    importing.offer_siblings(folder, sys.path)
     names = [name.removesuffix(".py") for name in names]
     adapter = adapter_for(os.environ.get(variables.FRAMEWORK, ""))
     with progress.children_unobserved():
@@ -28,7 +29,7 @@ def run(names: list[str]) -> int:
             if not (stop_early and progress.has_failed()):
                 sys.argv = [f"{name}.py"]
                 with adapter.around_module(name):
-                    _run_module(name, stop_early)
+                    _run_module(name, importing.find(name, folder, sys.path), stop_early, part)
     progress.check_selection(", ".join(names))
     recorder.record(events.Finished())
     return EXIT_FAILED if progress.has_failed() else EXIT_OK
@@ -39,11 +40,10 @@ def stops_early() -> bool:
     return int(os.environ.get(variables.WORLD_SIZE, "1")) > 1
 
 
-def _run_module(name: str, stop_early: bool) -> None:
-    path = importing.find(name, sys.path)
+def _run_module(name: str, path: str | None, stop_early: bool, part: parts.Part | None) -> None:
     setup = pytest_setup.find(path, os.environ) if path else None
     if setup and setup.exists:
-        run_with_pytest(name, setup, None, stop_early)
+        run_with_pytest(name, setup, None, stop_early, part)
         return
     module = _import(name, setup.path if setup else None)
     if module is None:
@@ -51,9 +51,9 @@ def _run_module(name: str, stop_early: bool) -> None:
     if module.__file__:
         setup = setup or pytest_setup.find(module.__file__, os.environ)
         if _needs_pytest(module, setup):
-            run_with_pytest(name, setup, module, stop_early)
+            run_with_pytest(name, setup, module, stop_early, part)
             return
-    _run_with_unittest(name, module, stop_early)
+    _run_with_unittest(name, module, stop_early, part)
 
 
 def _needs_pytest(module: ModuleType, setup: pytest_setup.Setup) -> bool:
@@ -90,18 +90,25 @@ def _import(name: str, path: str | None) -> ModuleType | None:
     return None
 
 
-def run_with_pytest(name: str, setup: pytest_setup.Setup, module: ModuleType | None, stop_early: bool) -> None:
+def run_with_pytest(
+    name: str, setup: pytest_setup.Setup, module: ModuleType | None, stop_early: bool, part: parts.Part | None = None
+) -> None:
     from gen_tests.rank.cases.pytest_runner import ModuleRun
 
-    run = ModuleRun(setup, module)
+    run = ModuleRun(setup, module, part)
     run.run(stop_early)
     if run.module is None or (stop_early and progress.has_failed()):
         return
-    added = _added_by_load_tests(name, run.module, run.collected)
-    if added:
-        _run_suite(unittest.TestSuite(added), stop_early)
-    elif not run.collected and not progress.has_failed():
+    added = unittest.TestSuite(_added_by_load_tests(name, run.module, run.collected))
+    has_cases = bool(run.collected or added.countTestCases())
+    if part and added.countTestCases():
+        parts.keep_own(part, added)
+    if added.countTestCases():
+        _run_suite(added, stop_early)
+    elif not has_cases and not progress.has_failed():
         _no_tests(name)
+    elif part and has_cases and not run.in_its_part:
+        parts.skip_as_empty(name, part)
     elif run.collected and not run.selected and not selection.wanted:
         progress.skipped(name, "the project's pytest options deselect every case")
 
@@ -114,12 +121,18 @@ def _added_by_load_tests(name: str, module: ModuleType, collected: set[str]) -> 
         return []
 
 
-def _run_with_unittest(name: str, module: ModuleType, stop_early: bool) -> None:
+def _run_with_unittest(name: str, module: ModuleType, stop_early: bool, part: parts.Part | None) -> None:
     suite = unittest.defaultTestLoader.loadTestsFromModule(module)
-    if suite is not None and suite.countTestCases():
-        _run_suite(suite, stop_early)
-    else:
+    if suite is None or not suite.countTestCases():
         _no_tests(name)
+        return
+    if part:
+        suite = unittest.TestSuite([suite])  # load_tests may have returned a single case
+        parts.keep_own(part, suite)
+    if part and not suite.countTestCases():
+        parts.skip_as_empty(name, part)
+    else:
+        _run_suite(suite, stop_early)
 
 
 def _run_suite(suite: unittest.TestSuite, stop_early: bool) -> None:

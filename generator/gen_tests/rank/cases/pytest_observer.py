@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import os
 import threading
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
-from gen_tests.protocol import current, recorder
+from gen_tests.protocol import current, recorder, variables
 from gen_tests.rank.cases import background, body, lacks, progress, selection
+from gen_tests.rank.cases.pytest_coverage import RanksCoverage
 
 Wrapper = Generator[None, Any, None]
 
@@ -41,6 +43,8 @@ def install(in_a_rank: bool) -> None:
             plugins.register(Observer())
             if in_a_rank:
                 plugins.register(_KeepCasesHere())
+            if in_a_rank and int(os.environ.get(variables.RANKS_ON_HOST, "1")) > 1:
+                plugins.register(RanksCoverage())
 
     manager.consider_env = with_observer
 

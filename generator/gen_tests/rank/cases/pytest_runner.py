@@ -18,7 +18,7 @@ import pytest
 from gen_tests.buildtree import paths
 from gen_tests.frameworks.patching import or_stand_down
 from gen_tests.protocol import variables
-from gen_tests.rank.cases import contents, importing, progress
+from gen_tests.rank.cases import contents, importing, parts, progress
 from gen_tests.rank.cases.pytest_observer import case_id
 from gen_tests.rank.cases.pytest_setup import Setup
 
@@ -35,13 +35,14 @@ _OPTIONS = (
 class ModuleRun:
     """A plugin for one run. `module` is given if it has been imported, and is set if pytest imports it."""
 
-    def __init__(self, setup: Setup, module: ModuleType | None = None) -> None:
+    def __init__(self, setup: Setup, module: ModuleType | None = None, part: parts.Part | None = None) -> None:
         self.module = module
         self.collected: set[str] = set()  # also the cases that were then deselected
+        self.in_its_part = 0
         self.selected = 0
         self.has_plain_cases = False  # those that unittest would not run
         self.helpers: list[str] = []  # functions named test_*, with arguments none of which a fixture supplies
-        self._setup = setup
+        self._setup, self._part = setup, part
         # Relative, since pytest would take a bracket in a folder's name for a parameter.
         self._argument = os.path.relpath(setup.path)
         self._was_imported = module is not None
@@ -99,7 +100,14 @@ class ModuleRun:
         self.helpers = [item.name for item in others if _is_helper(item)]
         self.has_plain_cases = len(others) > len(self.helpers)
         self.collected = {case_id(item.nodeid) for item in items}
+        if not self._part or not items:
+            yield
+            return
+        # Divided before any are deselected, so that a case is in the same part whatever is selected.
+        is_own = dict(zip(items, parts.belong_to(self._part, list(map(_as_a_member, items))), strict=True))
+        self.in_its_part = sum(is_own.values())
         yield
+        items[:] = [item for item in items if is_own.get(item, self._part.number == 1)]  # a plugin may add some
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.selected = len(session.items)
@@ -127,6 +135,21 @@ class _OwnImport(pytest.Module):
 
 def _is_of_a_test_case(item: pytest.Item) -> bool:
     return issubclass(getattr(item, "cls", None) or object, unittest.TestCase)
+
+
+def _as_a_member(item: pytest.Item) -> parts.Member:
+    classes = [node for node in item.listchain() if isinstance(node, pytest.Class)]
+    has_set_up = any(parts.has_class_set_up(node.obj) for node in classes)
+    stays_whole = bool(classes) and (has_set_up or _has_class_fixture(item))
+    return parts.Member(case_id(item.nodeid), classes[0].name if stays_whole else "")
+
+
+def _has_class_fixture(item: pytest.Item) -> bool:
+    with or_stand_down("dividing pytest's classes into parts"):
+        fixtures = item._fixtureinfo.name2fixturedefs.items() if isinstance(item, pytest.Function) else ()
+        # pytest gives every TestCase one, which calls setUpClass.
+        return any(each[-1].scope == "class" for name, each in fixtures if each and not name.startswith("_unittest_"))
+    return True
 
 
 def _is_helper(item: pytest.Item) -> bool:

@@ -52,7 +52,7 @@ def _observing(run: Callable[..., object]) -> Callable[..., object]:
         if result is None:
             result = test.defaultTestResult()
         progress.prepare_selection()
-        if selection.wanted and not _select(test):
+        if selection.wanted and not keep_in(test, _is_selected):
             return result
         with progress.runner(), progress.children_unobserved(), _Listener(test).attached_to(result):
             returned = run(test, result, *arguments, **keywords)
@@ -87,14 +87,16 @@ def _main_name() -> str:
     return path.rpartition(os.sep)[2].removesuffix(".py")
 
 
-def _select(test: Any) -> bool:
-    """Takes out of a suite what the user has not asked for. False for a single case that is not wanted."""
+def keep_in(test: Any, is_wanted: Callable[[unittest.TestCase], bool]) -> bool:
+    """Takes the other cases out of a suite. False for a single case that is not wanted."""
     if isinstance(test, unittest.BaseTestSuite):
-        test._tests[:] = filter(_select, test._tests)
+        test._tests[:] = [each for each in test._tests if keep_in(each, is_wanted)]
         return True
     # The loader stands in for a module that it could not import, whose cases are unknown.
-    if not hasattr(test, "id") or type(test).__module__ == "unittest.loader":
-        return True
+    return not hasattr(test, "id") or type(test).__module__ == "unittest.loader" or is_wanted(test)
+
+
+def _is_selected(test: unittest.TestCase) -> bool:
     module, _, rest = case_id(test).partition(".")
     # pytest names a case after the file in which it found it, which may have imported its class.
     modules = [module]

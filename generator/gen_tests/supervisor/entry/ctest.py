@@ -120,6 +120,7 @@ class _Attempt:
             env=env,
             cwd=cwd,
             source=spec.source,
+            binary=spec.binary,
             folder=self._folder,
             timeout=spec.timeout,
             deadline=self._deadline(),

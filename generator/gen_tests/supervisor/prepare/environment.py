@@ -52,6 +52,7 @@ def for_rank(job: Job, rank: int, endpoints: list[str]) -> dict[str, str]:
         return {}
     seat = Seat(rank, rank % job.ranks_per_host, endpoints)
     ours = {variables.RANK: str(rank), variables.WORLD_SIZE: str(job.ranks)}
+    ours[variables.RANKS_ON_HOST] = str(job.ranks_per_host)
     return ours | job.placement.env_for(seat.local_rank) | adapter_for(job.framework).rank_variables(job, seat)
 
 

@@ -23,6 +23,10 @@ def env_of(spec: Spec) -> dict[str, str]:
         own[variables.OBSERVED] = own["TEST_TARGET_NAME"]
     else:
         own |= adapter_for(spec.framework).module_variables([spec.name, spec.modules])
+    if spec.part:
+        own[variables.PART] = spec.part
+    if spec.runs_its_sources:
+        own[variables.MODULES_FOLDER] = spec.source
     if spec.framework:
         own[variables.FRAMEWORK] = spec.framework
     if spec.paddle_source:
@@ -64,7 +68,7 @@ def _python_path(spec: Spec) -> list[str]:
 
 
 def _launcher_path(spec: Spec, cwd: str) -> str:
-    for folder in (cwd, spec.source, spec.binary):
+    for folder in (spec.source if spec.runs_its_sources else cwd, spec.source, spec.binary):
         path = os.path.join(folder, spec.launcher)
         if os.path.isfile(path):
             return path
