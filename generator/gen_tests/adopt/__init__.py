@@ -1,4 +1,4 @@
-"""Making lists say what hand-edited CMake really does, and proving that they do."""
+"""Lists for the tests that a project has: from the macros in its CMake, from its test files, or from a build tree."""
 
 from gen_tests.adopt.tree import Adoption, adopt
 

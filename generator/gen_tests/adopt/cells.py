@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from gen_tests.adopt import guards
 from gen_tests.adopt.registrations import Registration, Setting
@@ -28,8 +28,7 @@ def cells_of(registration: Registration) -> Cells:
     settings = registration.settings
     is_bash = registration.call.name == BASH_MACRO
     labels = _constant(settings.get("LABELS", []), tuple(arguments.get("LABELS", ())))
-    run_type = next((label for label in labels if label.removeprefix("RUN_TYPE=") in set(RUN_TYPES) - {label}), "")
-    cells = {column: _joined(items) for column, items in guards.columns(registration.guards).items()}
+    cells = {column: joined(items) for column, items in guards.columns(registration.guards).items()}
     cells |= {column: "".join(arguments[need.word]) for column, need in NEEDS.items() if need.word in arguments}
     cells |= _what_it_runs(registration, arguments)
     for column, name in TEXT_PROPERTIES.items():
@@ -38,8 +37,7 @@ def cells_of(registration: Registration) -> Cells:
     cells |= {
         "name": registration.name,
         "timeout": _timeout(settings.get("TIMEOUT", [])),
-        "run_type": run_type.removeprefix("RUN_TYPE="),
-        "labels": _joined(label for label in labels if label != run_type),
+        **label_cells(labels),
         "run_serial": "1" * _is_on(_constant(settings.get("RUN_SERIAL", []), ("1",) * ("SERIAL" in arguments))),
         "disabled": _reason_to_be_off(registration),
     }
@@ -49,12 +47,18 @@ def cells_of(registration: Registration) -> Cells:
         # A row has one timeout for CTest and the launcher. Where they differ, the launcher's is a variable.
         if (seconds := "".join(arguments.get("TIMEOUT", ""))) and seconds != cells["timeout"]:
             envs.insert(0, f"TEST_TIMEOUT={seconds}")
-    cells["envs"] = _joined(envs)
+    cells["envs"] = joined(envs)
     for column, cell in cells.items():
         value, remarks = parse_cell(column, cell) if cell else (None, None)
         if (remarks and remarks.errors) or (column == "name" and value != cell):
             raise ValueError(f"no {column} cell can hold {cell}")
     return cells
+
+
+def label_cells(labels: Sequence[str]) -> Cells:
+    run_type = next((label for label in labels if label.removeprefix("RUN_TYPE=") in set(RUN_TYPES) - {label}), "")
+    others = joined(label for label in labels if label != run_type)
+    return {"run_type": run_type.removeprefix("RUN_TYPE="), "labels": others}
 
 
 def _what_it_runs(registration: Registration, arguments: dict[str, list[str]]) -> Cells:
@@ -116,7 +120,7 @@ def _without_paddles_path(item: str) -> str:
     return item.removesuffix(":${PADDLE_BINARY_DIR}/python").removesuffix(PADDLE_PYTHON)
 
 
-def _joined(items: Iterable[str]) -> str:
+def joined(items: Iterable[str]) -> str:
     return ";".join(item.replace(";", "\\;") for item in items)
 
 
@@ -162,6 +166,6 @@ def _timeout(settings: list[Setting]) -> str:
             f"({guard})" if len(guards_of_case) > 1 and " " in str(guard) else str(guard) for guard in guards_of_case
         ]
         if not terms:
-            return _joined([*items, *value])
+            return joined([*items, *value])
         items.append(f"{''.join(value)} if {conditions.normalize(' AND '.join(terms))}")
-    return _joined([*items, *otherwise])
+    return joined([*items, *otherwise])

@@ -33,7 +33,7 @@ class Sheet:
         header = find_header(text)
         if testlist.has_errors or not header:
             raise InputError(*testlist.diagnostics)
-        self._header, self._columns = header, list(header.columns)
+        self._header, self.columns = header, list(header.columns)
         self._records = {record.line: record for record in records(text, header.separator)}
         self._encoding = _exact_encoding(data)
         raw = data.decode(self._encoding, errors="surrogateescape")
@@ -69,7 +69,7 @@ class Sheet:
         separator, lines = self._header.separator, list(self._lines)
         if not lines[-1].endswith(("\r", "\n")):
             lines[-1] += self._newline
-        added = self._columns[len(self._header.columns) :]
+        added = self.columns[len(self._header.columns) :]
         for line in self.rows:
             span = range(line - 1, line + self._records[line].more_lines)
             # Only with semicolons between cells must a row have every cell.
@@ -85,16 +85,16 @@ class Sheet:
             header = lines[self._header.line - 1]
             lines[self._header.line - 1] = separator.join([header.rstrip("\r\n"), *added]) + self._newline
         elif added:
-            lines.insert(0, separator.join(self._columns) + self._newline)
+            lines.insert(0, separator.join(self.columns) + self._newline)
         lines += [each + self._newline if isinstance(each, str) else self._row(each) for each in self._appended]
         return (self._mark + "".join(lines)).encode(self._encoding, errors="surrogateescape")
 
     def _add_columns(self, cells: Mapping[str, str]) -> None:
-        self._columns += [column for column in COLUMNS if cells.get(column) and column not in self._columns]
+        self.columns += [column for column in COLUMNS if cells.get(column) and column not in self.columns]
 
     def _row(self, cells: Mapping[str, str], as_it_was: Sequence[str] = ()) -> str:
         separator = self._header.separator
-        texts = [cells.get(column, "") for column in self._columns]
+        texts = [cells.get(column, "") for column in self.columns]
         for index, (column, text) in enumerate(zip(self._header.columns, as_it_was, strict=False)):
             if column.startswith(OWN_PREFIX):
                 texts[index] = text

@@ -51,8 +51,11 @@ COMMANDS = {
         {"why test_norm --build build": "its row, or the guard that left it out"},
     ),
     "adopt": Command(
-        "make lists say what hand-edited CMake really does",
-        {"adopt tests --check": "show what would change in the lists under tests/"},
+        "write lists for the tests that a project has",
+        {
+            "adopt tests --check": "show what would change in the lists under tests/",
+            "adopt tests --build build": "make rows of the tests that CTest has there",
+        },
     ),
     "launch": Command(
         "run a script as several ranks", {"launch -n 4 train.py --steps 10": "four ranks, each with --steps 10"}

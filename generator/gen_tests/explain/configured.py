@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gen_tests.base.errors import Diagnostic, InputError
+from gen_tests.buildtree.cache import first_configuration, read_cache
 from gen_tests.buildtree.paths import state_folder
 from gen_tests.schedule.listing import bracket, find_tool
 from gen_tests.testlist import conditions
@@ -27,15 +27,11 @@ class Configured(NamedTuple):
 
     @property
     def first_configuration(self) -> list[str]:
-        """ctest's flag for it. With a multi-configuration generator, ctest has no tests without one."""
-        name = self.cache.get("CMAKE_CONFIGURATION_TYPES", "").partition(";")[0]
-        return ["-C", name] if name else []
+        return first_configuration(self.cache)
 
 
 def read_build(build: Path) -> Configured:
-    cache = dict(re.findall(r"^(\w+):\w+=(.*)$", _text(build / "CMakeCache.txt"), re.MULTILINE))
-    if "CMAKE_HOME_DIRECTORY" not in cache:
-        raise InputError(Diagnostic(build, None, "this is not a configured build tree; pass cmake's -B folder"))
+    cache = read_cache(build)
     lists: dict[Path, Variables] = {}
     variables: Variables = {}
     for line in _text(Path(state_folder(build), "lists.txt")).split("\n"):

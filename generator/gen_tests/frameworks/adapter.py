@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
 
 from gen_tests.base.frozen import dataclass
 from gen_tests.frameworks.simulator import Simulator
 from gen_tests.frameworks.starter import Starter
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.placement import Refusal
+
+if TYPE_CHECKING:
+    from gen_tests.frameworks.habits import Habits
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,10 @@ class Adapter:
     @property
     def can_simulate(self) -> bool:
         return self.simulator is not None
+
+    def habits(self) -> Habits | None:
+        """What `adopt` can recognise of it."""
+        return None
 
     # Before a job starts
 

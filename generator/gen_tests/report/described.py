@@ -50,7 +50,7 @@ def of_plain_tests(build: Path) -> dict[str, Description]:
     with contextlib.suppress(InputError, OSError):
         if (build / "CTestTestfile.cmake").is_file():
             return {
-                name: Description(properties.get("LABELS", []), timeout=properties.get("TIMEOUT", 0))
-                for name, _, properties in list_tests(build)
+                test.name: Description(test.properties.get("LABELS", []), timeout=test.properties.get("TIMEOUT", 0))
+                for test in list_tests(build)
             }
     return {}

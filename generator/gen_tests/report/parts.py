@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterator
 
-from gen_tests.base.wording import some
+from gen_tests.base.wording import grouped, some
 from gen_tests.outcome import Outcome
 from gen_tests.report.outcomes import FLAKY, Report, Test
 
@@ -39,11 +39,7 @@ def divided_differently(report: Report) -> Iterator[str]:
 
 
 def _by_row(report: Report) -> dict[str, list[Test]]:
-    found: dict[str, list[Test]] = {}
-    for test in report.tests:
-        if test.part:
-            found.setdefault(test.part.row, []).append(test)
-    return found
+    return grouped((test.part.row, test) for test in report.tests if test.part)
 
 
 def _numbers(tests: list[Test]) -> list[int]:

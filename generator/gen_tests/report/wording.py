@@ -6,13 +6,10 @@ from collections import Counter
 from collections.abc import Callable
 
 from gen_tests.base.errors import display_path
+from gen_tests.base.wording import count
 from gen_tests.outcome import Outcome
 from gen_tests.report import parts, trends
 from gen_tests.report.outcomes import FLAKY, Attempt, Report, Test
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def headline(report: Report) -> str:

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,10 +18,19 @@ from gen_tests.base.installation import data_folder
 from gen_tests.protocol.variables import LISTING
 
 
+class Frame(NamedTuple):
+    """A call in a CMake file."""
+
+    file: str
+    line: int
+    command: str
+
+
 class Listed(NamedTuple):
     name: str
     command: list[str]
     properties: dict[str, Any]
+    backtrace: tuple[Frame, ...] = ()  # from its add_test() outwards
 
 
 def bracket(text: str) -> str:
@@ -52,6 +61,13 @@ def list_matching(build: Path, pattern: str, selection: Sequence[str] = ()) -> t
     return tests, re.findall(r"^other test: (.*)", messages, re.MULTILINE)
 
 
+def list_unbuilt(build: Path, selection: Sequence[str], ctest: str) -> list[tuple[Listed, str]]:
+    """With the commands as they were written, whether or not their programs exist, and each with its build folder."""
+    preamble = f"include({bracket((data_folder('cmake') / 'internal/whole_commands.cmake').as_posix())})\n"
+    tests = _list(build, preamble, selection, ctest)[0]
+    return [(test._replace(command=test.command[2:]), test.command[1]) for test in tests]
+
+
 def _list(
     build: str | os.PathLike[str], preamble: str, selection: Sequence[str], ctest: str
 ) -> tuple[list[Listed], str]:
@@ -63,10 +79,22 @@ def _list(
         done = subprocess.run(command, cwd=scratch, env={**os.environ, LISTING: "1"}, capture_output=True)
     if done.returncode:
         raise InputError(f"ctest cannot list the tests of {build}:\n{done.stderr.decode(errors='replace')}")
+    listing = json.loads(done.stdout.decode(errors="replace"))
     tests = [
         Listed(
-            test["name"], test.get("command", []), {each["name"]: each["value"] for each in test.get("properties", [])}
+            test["name"],
+            test.get("command", []),
+            {each["name"]: each["value"] for each in test.get("properties", [])},
+            tuple(_frames(listing["backtraceGraph"], test.get("backtrace"))),
         )
-        for test in json.loads(done.stdout.decode(errors="replace"))["tests"]
+        for test in listing["tests"]
     ]
     return tests, done.stderr.decode(errors="replace")
+
+
+def _frames(graph: dict[str, Any], index: int | None) -> Iterator[Frame]:
+    while index is not None:
+        node = graph["nodes"][index]
+        if "command" in node:
+            yield Frame(graph["files"][node["file"]], node.get("line", 0), graph["commands"][node["command"]])
+        index = node.get("parent")

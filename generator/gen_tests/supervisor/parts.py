@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 
+from gen_tests.base.wording import grouped
 from gen_tests.buildtree.result import Result
 from gen_tests.outcome import Outcome
 from gen_tests.protocol.events import Divided, Recorded
 
 
 def worked_in(result: Result, recorded: list[Recorded]) -> Result:
-    found: dict[int, list[str]] = {}
-    for each in recorded:
-        if isinstance(each.event, Divided):
-            found.setdefault(each.rank, []).append(each.event.cases)
+    found = grouped((each.rank, each.event.cases) for each in recorded if isinstance(each.event, Divided))
     first, *others = sorted(found)
     for rank in others:
         # A rank that was stopped may not have come to its later modules.

@@ -7,16 +7,18 @@ import functools
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gen_tests.frameworks.adapter import Adapter
+from gen_tests.frameworks.mpi.variables import MPIEXEC_VARIABLE
 from gen_tests.frameworks.starter import Blame, StartCommand, Starter
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import recorder
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.placement import Refusal
 
-MPIEXEC_VARIABLE = "GEN_TESTS_MPIEXEC"
+if TYPE_CHECKING:
+    from gen_tests.frameworks.habits import Habits
 
 
 class _Mpiexec(Starter):
@@ -54,6 +56,11 @@ class MpiAdapter(Adapter):
     )
     why_alone = f"mpiexec is of another MPI than the test's library; set {MPIEXEC_VARIABLE} to that library's own"
     starter = _Mpiexec()
+
+    def habits(self) -> Habits:
+        from gen_tests.frameworks.mpi.habits import HABITS
+
+        return HABITS
 
     def prepare(self, job: Job, program: str) -> Job | Refusal:
         from gen_tests.frameworks.mpi import installation

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 from gen_tests.frameworks.adapter import Adapter, Seat
 from gen_tests.frameworks.paddle import build, conventions, sources
@@ -17,6 +18,9 @@ from gen_tests.outcome import Outcome
 from gen_tests.protocol import recorder, variables
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.placement import Refusal
+
+if TYPE_CHECKING:
+    from gen_tests.frameworks.habits import Habits
 
 _BACKEND = "PADDLE_DISTRI_BACKEND"
 _PATCHED = "Paddle patched"
@@ -49,6 +53,11 @@ class PaddleAdapter(Adapter):
         *("PADDLE_LOCAL_RANK", "PADDLE_LOCAL_SIZE", "FLAGS_selected_gpus", "FLAGS_selected_xpus"),
         *("PADDLE_NNODES", "PADDLE_GLOBAL_RANK", "PADDLE_GLOBAL_SIZE", "PADDLE_XCCL_BACKEND"),
     )
+
+    def habits(self) -> Habits:
+        from gen_tests.frameworks.paddle.habits import HABITS
+
+        return HABITS
 
     def vendors(self, env: Mapping[str, str]) -> list[str] | None:
         return build.vendors(env)

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from gen_tests.base.reading import text_or_blank
 from gen_tests.frameworks.adapter import Adapter, Seat
@@ -13,6 +14,9 @@ from gen_tests.frameworks.patching import or_stand_down
 from gen_tests.frameworks.torch.variables import ON_CPU, STORE
 from gen_tests.protocol.job import Job
 from gen_tests.resources.vendors import AMD, NVIDIA
+
+if TYPE_CHECKING:
+    from gen_tests.frameworks.habits import Habits
 
 _LOST_PEER = (
     r"Connection closed by peer|gloo/transport/|DistNetworkError|Failed to recv, got 0 bytes"
@@ -40,6 +44,11 @@ class TorchAdapter(Adapter):
     )
     without_launcher = r"environment variable (RANK|WORLD_SIZE) expected|KeyError: '(RANK|LOCAL_RANK|WORLD_SIZE)'"
     why_alone = "the test gives init_process_group a world_size of 1; leave that out, or clear the ranks cell"
+
+    def habits(self) -> Habits:
+        from gen_tests.frameworks.torch.habits import HABITS
+
+        return HABITS
 
     def vendors(self, env: Mapping[str, str]) -> list[str] | None:
         """From the build's version file. None without PyTorch: a compiled test brings its own."""

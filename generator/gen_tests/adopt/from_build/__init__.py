@@ -1,0 +1,1 @@
+"""Lists for the tests of a configured build tree, whatever CMake made them."""

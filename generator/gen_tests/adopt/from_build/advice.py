@@ -1,0 +1,62 @@
+"""What a move has done, and what is left for the user to change in the CMake files."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+
+from gen_tests.adopt.from_build.tree import Move
+from gen_tests.base.errors import display_path
+from gen_tests.base.wording import count, grouped, some
+from gen_tests.generate.cmake_text import word
+from gen_tests.generate.tree import CMAKE_NAME, HANDWRITTEN_NAME
+from gen_tests.keywords import MACROS
+from gen_tests.model import LIST_NAME
+
+
+def account(move: Move) -> Iterator[str]:
+    before = set(map(id, move.listed_before))
+    for folder in dict.fromkeys(row.folder for row in move.rows):
+        rows = [row for row in move.rows if row.folder == folder and id(row) not in before]
+        yield f"{display_path(folder.resolve() / LIST_NAME)}: {count(len(rows), 'row')} added"
+        if old := [row.name for row in move.listed_before if row.folder == folder]:
+            yield f"  rows that it has already, and that stay as they are: {some(old)}"
+        yield from (f"  renamed: {row.test.name} is {row.name}" for row in rows if row.name != row.test.name)
+        for row in (row for row in rows if row.carried):
+            yield f"  in {HANDWRITTEN_NAME}, since no column has it: {', '.join(row.carried)} of {row.name}"
+    for reason, names in grouped((reason, test.name) for test, reason in move.staying).items():
+        yield f"left in CMake, since {reason}: {', '.join(names)}"
+    new = [row for row in move.rows if id(row) not in before]
+    if untimed := sum(not row.test.properties.get("TIMEOUT") for row in new):
+        yield f"{count(untimed, 'test')} had no timeout, and got {move.default_timeout} s; lower it to see a hang soon"
+    if others := sorted({row.python for row in new if _is_another_python(row.python)}):
+        yield f"the rows run under the Python that has gen_tests, and not {some(others)}; it needs the same packages"
+
+
+def changes(move: Move) -> Iterator[str]:
+    yield "To switch, change these files:"
+    staying = grouped((test.backtrace[0], test.name) for test, _ in move.staying if test.backtrace)
+    calls = sorted({row.test.backtrace[0] for row in move.rows if row.test.backtrace})
+    for file, lines in grouped((call.file, str(call.line)) for call in calls if call not in staying).items():
+        yield f"  {display_path(file)}: remove the add_test() on line{'s' * (len(lines) > 1)} {', '.join(lines)}"
+    for call in (call for call in calls if call in staying):
+        yield f"  {display_path(call.file)}: keep the add_test() on line {call.line} only for {some(staying[call])}"
+    if discovered := [row.test.name for row in move.rows if not row.test.backtrace]:
+        yield f"  remove what adds these when ctest starts, such as gtest_discover_tests(): {some(discovered)}"
+    yield "  remove what sets the properties of the tests that are now rows"
+    for macro in sorted({frame.command for row in move.rows for frame in row.test.backtrace} & set(MACROS)):
+        yield f"  remove the project's own {macro}() and its calls, or it would be given the rows"
+    # A module's list is beside the module, and is added by the first folder that has tests of it.
+    adders = {row.folder: row.test.source for row in reversed(move.rows)}
+    for source, folders in grouped((adders[folder], folder) for folder in sorted(adders)).items():
+        yield f"  {display_path(source / CMAKE_NAME)}: add at its end"
+        yield "    find_package(GenTests REQUIRED)"
+        yield from (f"    gen_tests_add({word(os.path.relpath(each / LIST_NAME, source))})" for each in folders)
+
+
+def _is_another_python(program: str) -> bool:
+    """Two environments may link to one program, so only its folder tells."""
+    path = shutil.which(program) if program else None
+    return bool(path) and os.path.dirname(path or "") != os.path.dirname(sys.executable)

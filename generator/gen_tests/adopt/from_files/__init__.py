@@ -1,0 +1,1 @@
+"""Lists for test files that no CMake registers."""

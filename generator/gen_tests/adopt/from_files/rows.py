@@ -1,0 +1,64 @@
+"""One test file as the cells of a row."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gen_tests.adopt import module_text
+from gen_tests.adopt.from_files import launchers
+from gen_tests.frameworks.registry import BUILT_IN
+from gen_tests.model import PYTHON_LAUNCHER
+from gen_tests.testlist.reader import parse_cell
+
+
+@dataclass
+class NewRow:
+    file: Path
+    cells: dict[str, str]
+    proposals: dict[str, str] = field(default_factory=dict)  # by column, why
+
+
+class Rows:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._parsed = functools.cache(module_text.parsed)
+
+    def of(self, file: Path) -> NewRow:
+        """Raises ValueError with the reason why it gets none."""
+        name, remarks = parse_cell("name", file.stem)
+        if remarks.errors or name != file.stem:
+            raise ValueError("a row's name is letters, digits, _ and -; rename the file")
+        if file.name == PYTHON_LAUNCHER:
+            raise ValueError("in a list, that name stands for the runner of modules")
+        row = NewRow(file, {"name": name})
+        # A script beside a module of its name is that module's launcher.
+        if (script := file.with_suffix(".sh")).is_file():
+            row.cells["launcher"] = script.name
+        module = self._parsed(file) if file.suffix == ".py" else None
+        if module and not script.is_file() and not module_text.defines_cases(module):
+            if not module_text.is_a_script(module):
+                raise ValueError("it defines no test")
+            row.cells["command"] = f"python {file.name}"
+            row.proposals["command"] = "it is a script without cases"
+        if module:
+            self._add_framework(row, module)
+        return row
+
+    def _add_framework(self, row: NewRow, module: ast.Module) -> None:
+        folders = [folder for folder in row.file.parents if folder.is_relative_to(self._root)]
+        files = [folder / "conftest.py" for folder in folders if (folder / "conftest.py").is_file()]
+        conftests = [each for each in map(self._parsed, files) if each]
+        imports = [module_text.imported_packages(each) for each in (module, *conftests)]
+        used = [each for names in imports for each in BUILT_IN if each.package.partition(".")[0] in names]
+        for adapter in used if "launcher" not in row.cells else ():
+            habits = adapter.habits()
+            if habits and (sign := launchers.sign_in(module, conftests, habits)):
+                size = launchers.size_in(row.file.read_text(encoding="utf-8", errors="replace"), habits)
+                row.cells |= {"framework": adapter.name, "ranks": str(size)}
+                row.proposals["ranks"] = sign
+                return
+        if used:
+            row.cells["framework"] = used[0].name

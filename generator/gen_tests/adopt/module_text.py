@@ -1,0 +1,66 @@
+"""What the text of a test module shows, without running it."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from pathlib import Path
+
+_RUNNERS = re.compile(
+    r"((sys\.exit|exit|raise SystemExit)\()?"
+    r"((unittest\.)?main\((verbosity=\d)?\)|pytest\.main\(\[('-[vqsx]+', )*__file__(, '-[vqsx]+')*\]\))\)?"
+    r"|import (pytest|sys|unittest)"
+)
+
+
+def parsed(path: Path) -> ast.Module | None:
+    """None if Python could not compile it either, which its test will then say."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def imported_packages(module: ast.Module) -> set[str]:
+    names = [alias.name for node in ast.walk(module) if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module or "" for node in ast.walk(module) if isinstance(node, ast.ImportFrom) and not node.level]
+    return {name.partition(".")[0] for name in names}
+
+
+def defines_cases(module: ast.Module) -> bool:
+    """Or takes them from elsewhere, as a subclass or an import may."""
+    for node in ast.walk(module):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and re.match("test|load_tests$", node.name):
+            return True
+        if isinstance(node, ast.ClassDef) and "Test" in " ".join([node.name, *map(ast.unparse, node.bases)]):
+            return True
+        if isinstance(node, ast.ImportFrom) and any(_may_be_a_case(each.name) for each in node.names):
+            return True
+        if isinstance(node, ast.Name) and node.id == "globals":
+            return True
+    return any(isinstance(each, ast.Assign) and _may_be_a_case(ast.unparse(each.targets[0])) for each in module.body)
+
+
+def _may_be_a_case(name: str) -> bool:
+    return name != "TestCase" and re.search(r"^(test_|Test|\*)|Tests?$", name) is not None
+
+
+def is_a_script(module: ast.Module) -> bool:
+    """Whether running it does more than define things."""
+    return any(isinstance(node, ast.Call | ast.Assert) for each in module.body for node in _run_at_once(each))
+
+
+def _run_at_once(statement: ast.stmt) -> list[ast.AST]:
+    is_a_definition = isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Assign)
+    return [] if is_a_definition else list(ast.walk(statement))
+
+
+def main_only_runs_its_cases(module: ast.Module) -> bool:
+    """Whether importing it, and running its cases, leaves out nothing that running it as a script does."""
+    blocks = [each for each in module.body if isinstance(each, ast.If) and "__main__" in ast.unparse(each.test)]
+    statements = [ast.unparse(statement) for block in blocks for statement in block.body]
+    has_own_main = any(isinstance(each, ast.FunctionDef) and each.name == "main" for each in module.body)
+    return bool(statements) and all(map(_RUNNERS.fullmatch, statements)) and not has_own_main

@@ -1,0 +1,3 @@
+"""What a user can tell the adapter of MPI."""
+
+MPIEXEC_VARIABLE = "GEN_TESTS_MPIEXEC"
