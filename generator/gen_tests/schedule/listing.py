@@ -63,7 +63,8 @@ def list_matching(build: Path, pattern: str, selection: Sequence[str] = ()) -> t
 
 def list_unbuilt(build: Path, selection: Sequence[str], ctest: str) -> list[tuple[Listed, str]]:
     """With the commands as they were written, whether or not their programs exist, and each with its build folder."""
-    preamble = f"include({bracket((data_folder('cmake') / 'internal/whole_commands.cmake').as_posix())})\n"
+    whole_commands = (data_folder("cmake") / "internal/whole_commands.cmake").as_posix()
+    preamble = f"set(_gen_tests_program {bracket(sys.executable)})\ninclude({bracket(whole_commands)})\n"
     tests = _list(build, preamble, selection, ctest)[0]
     return [(test._replace(command=test.command[2:]), test.command[1]) for test in tests]
 

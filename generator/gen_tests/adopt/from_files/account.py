@@ -24,6 +24,8 @@ def account(files: Files) -> Iterator[str]:
         yield from (f"  proposal: {what}: {', '.join(names)}" for what, names in grouped(proposals).items())
         for row in (row for row in rows if "matrix" in row.cells):
             yield f"  named {row.cells['name']}.{row.cells['matrix']}, since another folder has a {row.file.name}"
+    if folders := ", ".join(map(display_path, files.not_added)):
+        yield f"in a CMake project, add these folders yourself, since their parents have no list: {folders}"
     for reason, paths in grouped((reason, display_path(file)) for file, reason in files.left_out.items()).items():
         yield f"left out ({reason}): {', '.join(paths)}"
 

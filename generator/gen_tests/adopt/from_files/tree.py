@@ -28,6 +28,7 @@ class Files:
     lists: dict[Path, bytes] = field(default_factory=dict)  # those that gain rows
     rows: list[NewRow] = field(default_factory=list)
     listed_before: int = 0
+    not_added: list[Path] = field(default_factory=list)  # new lists' folders below a list, but not right below it
     left_out: dict[Path, str] = field(default_factory=dict)  # with the reason
 
 
@@ -55,11 +56,15 @@ def find(root: Path, converted: Collection[Path], progress: Callable[[str], obje
             except (ValueError, OSError) as error:
                 files.left_out[file] = getattr(error, "strerror", None) or str(error)
     _propose_frameworks(files.rows)
-    _tell_namesakes_apart(files.rows, root, lists.values())
+    _tell_namesakes_apart(files.rows, lists.values())
     sheets = {folder: Sheet(folder / LIST_NAME, COLUMNS) for folder in {row.file.parent for row in files.rows}}
     for row in files.rows:
         notes = f"ranks is a proposal, since {row.proposals['ranks']}" if "ranks" in row.proposals else ""
         sheets[row.file.parent].append(row.cells | {"notes": notes})
+    with_lists = {*lists, *sheets, *converted}
+    files.not_added = [
+        folder for folder in sorted(sheets) if folder.parent not in with_lists and with_lists & set(folder.parents)
+    ]
     files.lists = {folder / LIST_NAME: sheets[folder].to_bytes() for folder in sorted(sheets)}
     return files
 
@@ -104,13 +109,13 @@ def _propose_frameworks(rows: list[NewRow]) -> None:
             row.proposals["framework"] = "it imports none, and that is the others'"
 
 
-def _tell_namesakes_apart(rows: list[NewRow], root: Path, lists: Collection[TestList]) -> None:
+def _tell_namesakes_apart(rows: list[NewRow], lists: Collection[TestList]) -> None:
     """CTest would mix up their properties. A matrix of one value changes a test's name, and not its file."""
     taken = {variant.name for testlist in lists for row in testlist.rows for variant in row.variants()}
     uses = Counter(row.cells["name"] for row in rows)
     for row in (row for row in rows if uses[row.cells["name"]] > 1 or row.cells["name"] in taken):
-        place = name_part(".".join(row.file.parent.relative_to(root).parts) or root.name)
-        while f"{row.cells['name']}.in={place}" in taken:
-            place += "_"
+        folders = row.file.parent.parts
+        places = (name_part(".".join(folders[first:])) for first in reversed(range(len(folders))))
+        place = next(each for each in places if f"{row.cells['name']}.in={each}" not in taken)
         taken.add(f"{row.cells['name']}.in={place}")
         row.cells["matrix"] = f"in={place}"
