@@ -3,6 +3,7 @@
 # Outside the quick tier, which keeps each subject's main cases on real CMake, CTest and Paddle ranks.
 THOROUGH = (
     "adopt/test_adopt.py",
+    "adopt/test_from_build.py",
     "calls/test_generated_on_ranks.py",
     "calls/test_paddle_ranks.py",
     "calls/test_torch_ranks.py",
@@ -16,6 +17,7 @@ THOROUGH = (
     "own_ranks",
     "parity/test_suite.py",
     "pytest_plugin",
+    "rank/test_pytest_coverage.py",
     "report/test_agreement.py",
     "report/test_page.py",
     "resources/test_devices.py",
@@ -27,6 +29,7 @@ THOROUGH = (
     "strict/test_on_ranks.py",
     "supervisor/programs",
     "supervisor/test_ctests_meaning.py",
+    "supervisor/test_hints.py",
 )
 # What depends on the build of Python or of NumPy.
 RUNNER = ("checks/allreduce", "forkserver", "rank", "supervisor", "test_testing.py")

@@ -216,7 +216,8 @@ def test_a_conversion_that_loses_a_test_writes_nothing(project, monkeypatch, cap
 def test_cmake_written_by_hand(project, cmake, rows):
     output = with_files(project, cmake).gen_tests("adopt", "suite")
     assert [row.name for row in read_list(project.suite / "testslist.csv").rows] == rows
-    assert "\nproven: the same" in output and "the same 0 runnable" not in output
+    assert output.splitlines()[-1].startswith("proven: the same" if rows else "no test became a row")
+    assert "the same 0 runnable" not in output and (rows or "proven" not in output)
     project.gen_tests("--check")
 
 

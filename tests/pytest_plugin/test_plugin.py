@@ -1,5 +1,6 @@
 """Plain pytest on modules whose rows have ranks."""
 
+import os
 import re
 import sys
 from xml.etree import ElementTree
@@ -177,6 +178,32 @@ def test_without_a_list_it_imports_nothing(tmp_path):
         {"test_it.py": f"import sys\ndef test_it():\n    assert {ours} == ['gen_tests', 'gen_tests.pytest_plugin']\n"},
     )
     assert "1 passed" in run(sys.executable, "-m", "pytest", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("variables", [{"RANK": 0, "WORLD_SIZE": 1, "LOCAL_RANK": 0}, {"PADDLE_TRAINER_ID": 0}])
+def test_a_rank_in_the_shell_is_no_launcher(folder, variables):
+    env = ONLY_OUR_PLUGIN | variables | {"NOTES": os.devnull}
+    assert "3 passed" in run(sys.executable, "-m", "pytest", "test_cases.py", cwd=folder, env=env)
+
+
+def test_every_size_and_part_in_its_working_directory(tmp_path):
+    module = """
+        import os, pytest
+        @pytest.mark.parametrize("word", "abc")
+        def test_word(word):
+            with open("notes", "a") as file:
+                print(word, os.environ["GEN_TESTS_WORLD_SIZE"], file=file)
+            if word == "c":
+                pytest.skip("not c")
+    """
+    testlist = "name,ranks,parts,working_directory\ntest_m,1|2,2,here"
+    write(tmp_path / "suite", {"testslist.csv": testlist, "test_m.py": module, "here/notes": ""})
+    found, _ = outcomes(tmp_path / "suite")
+    assert [kind for kind, _ in found.values()] == ["passed", "passed", "skipped"]
+    assert "not c" in found["test_m.test_word[c]"][1]
+    notes = tmp_path / "suite/here/notes"
+    assert sorted(notes.read_text().splitlines()) == [f"{word} {size}" for word in "abc" for size in (1, 2, 2)]
+    assert outcomes(tmp_path / "suite", "test_m.py::test_word[b]")[0]["test_m.test_word[b]"][0] == "passed"
 
 
 def test_under_another_launcher_it_stays_out_of_the_way(folder):

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from gen_tests.report.collect import collect
 from gen_tests.report.html import as_html
-from gen_tests.report.outcomes import Attempt, Report, Run, Test
+from gen_tests.report.outcomes import Attempt, PartOfRow, Report, Run, Test
 from support import ROOT
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
@@ -53,6 +53,21 @@ def rows(page):
 
 def failure(page, name):
     return page.locator("details", has=page.locator(f"summary > b:text-is('{name}')"))
+
+
+def test_the_parts_of_a_row_are_one_row(show):
+    def part(row, number, status):
+        attempt = Attempt(status, cause="wrong" * (status == "failed"), seconds=2, cases=[{}])
+        return Test(f"{row}.part={number}of2", "build", [attempt], part=PartOfRow(row, number, 2))
+
+    tests = [part("a", 1, "passed"), part("a", 2, "failed"), part("b", 1, "passed"), part("b", 2, "passed")]
+    page = show(Report([Run("build", tests=[*tests, part("c", 1, "passed")])], []))
+    expect(rows(page)).to_have_text(["a", "b", "c.part=1of2"])
+    expect(page.locator("#rows tr").first).to_contain_text(
+        re.compile("failed4 s2.*wrong; part 1 passed, part 2 failed")
+    )
+    page.get_by_role("link", name="a", exact=True).click()
+    expect(failure(page, "a.part=2of2")).to_have_attribute("open", "")
 
 
 def test_failures(ran, night, show):

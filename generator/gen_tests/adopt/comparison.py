@@ -46,7 +46,9 @@ class Baseline:
             each for block in syntax.parse(folder / HANDWRITTEN_NAME, handwritten or "") for each in block.walk()
         ]
         self._commands = {each.name for each in statements + included} - {"#", "else", "elseif"}
-        self._branches = [each for each in statements if each.name in ("if", "elseif", "else")]
+        functions = [each for each in statements if each.name == "function" and each.words]
+        ours = {inner for each in functions if each.words[0].startswith("_gen_tests_") for inner in each.walk()}
+        self._branches = [each for each in statements if each.name in ("if", "elseif", "else") and each not in ours]
         self._configurations = {name: variables_of(text) for name, text in CONFIGURATIONS.items()}
         self._configurations |= {ALL_ON: _all_on(self._branches), **{name: dict(each) for name, each in more.items()}}
         if "PADDLE_BINARY_DIR" in cmake:

@@ -51,6 +51,12 @@ class Adoption:
     def is_proven(self) -> bool:
         return not any(folder.comparison.differences for folder in self.folders)
 
+    @property
+    def needs_a_build(self) -> bool:
+        """Whether no test became a row, and only a configured tree can tell their names, as with a loop."""
+        has_rows = any(folder.listed for folder in self.folders) or self.test_files.rows
+        return not has_rows and any("${" in name for folder in self.folders for name in folder.conversion.kept)
+
 
 def adopt(root: Path, more_configurations: Mapping[str, Variables], progress: Callable[[str], object]) -> Adoption:
     """Writes nothing. Raises InputError for mistakes that the CMake does not settle."""

@@ -85,9 +85,9 @@ def _from_the_sources(arguments: argparse.Namespace, more: Mapping[str, Variable
         return EXIT_FAILED
     as_cmake = sum(len(folder.comparison.tests - folder.listed) for folder in adoption.folders)
     with_build = f"gen-tests adopt {shlex.quote(str(arguments.folder))} --build BUILD"
-    if as_cmake and not any(folder.listed for folder in adoption.folders) and not test_files.rows:
-        cause = f"none of the {count(as_cmake, 'test')} became a row, as in a loop or under the project's own macro"
-        print(f"gen_tests: {cause}, so nothing is written; configure, and run {with_build}", file=sys.stderr)
+    if as_cmake and adoption.needs_a_build:
+        cause = f"none of the {count(as_cmake, 'test')} became a row, since CMake works out their names"
+        print(f"gen_tests: {cause}. Nothing is written; configure, and run {with_build}", file=sys.stderr)
         return EXIT_FAILED
     for folder in adoption.folders:
         _print(_account(folder))
@@ -122,7 +122,7 @@ def _write_or_preview(arguments: argparse.Namespace, files: Mapping[Path, bytes]
 
 def _verdict(folders: list[Folder], is_a_preview: bool) -> str:
     if not any(folder.listed for folder in folders):
-        return "no test of the CMake became a row"
+        return f"no test became a row; what the CMake had is in {HANDWRITTEN_NAME}"
     same = f"the same {sum(len(folder.comparison.tests) for folder in folders)} runnable tests"
     if not any(folder.comparison.unproven for folder in folders):
         return f"proven: {same}, under every configuration"

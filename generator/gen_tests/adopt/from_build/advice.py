@@ -6,12 +6,14 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from gen_tests.adopt.from_build.tree import Move
 from gen_tests.base.errors import display_path
 from gen_tests.base.wording import count, grouped, some
+from gen_tests.generate import seal
 from gen_tests.generate.cmake_text import word
-from gen_tests.generate.tree import CMAKE_NAME, HANDWRITTEN_NAME
+from gen_tests.generate.tree import CMAKE_NAME, HANDWRITTEN_NAME, adds_list, read_cmake
 from gen_tests.keywords import MACROS
 from gen_tests.model import LIST_NAME
 
@@ -51,9 +53,18 @@ def changes(move: Move) -> Iterator[str]:
     # A module's list is beside the module, and is added by the first folder that has tests of it.
     adders = {row.folder: row.test.source for row in reversed(move.rows)}
     for source, folders in grouped((adders[folder], folder) for folder in sorted(adders)).items():
-        yield f"  {display_path(source / CMAKE_NAME)}: add at its end"
+        yield from _adding(source, folders)
+
+
+def _adding(source: Path, folders: list[Path]) -> Iterator[str]:
+    file, cmake = source / CMAKE_NAME, read_cmake(source / CMAKE_NAME) or ""
+    lists = [os.path.relpath(folder / LIST_NAME, source) for folder in folders]
+    if seal.read_seal(cmake):
+        yield f"  {display_path(file)}: call find_package(GenTests REQUIRED) before this generated file is added"
+    elif missing := [each for each in lists if not adds_list(cmake, each)]:
+        yield f"  {display_path(file)}: add at its end"
         yield "    find_package(GenTests REQUIRED)"
-        yield from (f"    gen_tests_add({word(os.path.relpath(each / LIST_NAME, source))})" for each in folders)
+        yield from (f"    gen_tests_add({word(each)})" for each in missing)
 
 
 def _is_another_python(program: str) -> bool:
