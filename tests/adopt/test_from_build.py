@@ -48,7 +48,8 @@ FORMS = {
     "folder": (f"pytest {HERE}/sub", {"command": "pytest ${CMAKE_SOURCE_DIR}/suite/sub"}),
     "test_deep": (f"pytest {HERE}/sub/test_deep.py", {"name": "test_deep", "framework": "torch", "matrix": ""}),
     "env": (
-        f"${{CMAKE_COMMAND}} -E env PYTHONPATH={HERE}/lib:$ENV{{PYTHONPATH}} D=--in=${{DATA}}/x CUDA_VISIBLE_DEVICES= prog",
+        f"${{CMAKE_COMMAND}} -E env PYTHONPATH={HERE}/lib:$ENV{{PYTHONPATH}} "
+        "D=--in=${DATA}/x CUDA_VISIBLE_DEVICES= prog",
         {"envs": "PYTHONPATH=lib;D=--in=${DATA}/x;CUDA_VISIBLE_DEVICES=", "gpus": "0", "command": "prog"},
     ),
     "Suite.Case/0": ("prog /group/data /dev/null", {"name": "Suite_Case_0", "command": "prog /group/data /dev/null"}),

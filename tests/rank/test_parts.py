@@ -141,12 +141,12 @@ def test_ranks_or_parts_that_find_different_cases_are_not_green(project):
     assert "the parts of test_t found different cases" in project.gen_tests("report", project.build, status=1)
 
 
-def test_adopt_keeps_such_rows(project):
+def test_adopt_keeps_such_rows_and_takes_an_edit_of_one(project):
     testlist = "name,ranks,parts,working_directory\ntest_unit,2|3,2,${DATA}\ntest_few,,,..\n"
     project.write(testlist, **MODULES).gen_tests()
     generated = project.suite / "CMakeLists.txt"
-    write(project.suite, {generated.name: generated.read_text() + "set_property(TEST test_few PROPERTY TIMEOUT 7)\n"})
+    write(project.suite, {generated.name: generated.read_text().replace("DIRECTORY ..", "DIRECTORY .")})
     assert "\nproven: the same 5 runnable tests" in project.gen_tests("adopt", "suite")
     rows = (project.suite / "testslist.csv").read_text().splitlines()
-    assert rows[1:] == ["test_unit,2|3,2,${DATA}", "test_few,,,..,7"]
+    assert rows[1:] == ["test_unit,2|3,2,${DATA}", "test_few,,,."]
     assert not (project.suite / "testslist.cmake").exists()

@@ -4,7 +4,14 @@ import coverage
 import pytest
 
 FILES = {
-    "lib.py": "def work(rank):\n    if rank == 0:\n        return 1\n    if rank == 1:\n        return 2\n    return 3\n",
+    "lib.py": """
+        def work(rank):
+            if rank == 0:
+                return 1
+            if rank == 1:
+                return 2
+            return 3
+    """,
     "test_m.py": "import os, lib\ndef test_it():\n    assert lib.work(int(os.environ['GEN_TESTS_RANK']))\n",
 }
 
