@@ -53,9 +53,10 @@ class Adoption:
 
     @property
     def needs_a_build(self) -> bool:
-        """Whether no test became a row, and only a configured tree can tell their names, as with a loop."""
+        """Whether no test became a row, because they are made in a loop or without the macros."""
         has_rows = any(folder.listed for folder in self.folders) or self.test_files.rows
-        return not has_rows and any("${" in name for folder in self.folders for name in folder.conversion.kept)
+        kept = [name for folder in self.folders for name in folder.conversion.kept]
+        return not has_rows and (not kept or any("${" in name for name in kept))
 
 
 def adopt(root: Path, more_configurations: Mapping[str, Variables], progress: Callable[[str], object]) -> Adoption:

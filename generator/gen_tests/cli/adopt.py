@@ -60,10 +60,8 @@ def _from_the_build(arguments: argparse.Namespace) -> int:
     _print(advice.account(moved))
     _write_or_preview(arguments, moved.files)
     if moved.rows:
-        print(
-            f"The rows are those of this one configuration, {display_path(arguments.build)}. A test that only another"
-        )
-        print("configuration has gets no row, and one that only some have needs a cell in conditions.")
+        print(f"The rows are those of this one configuration, {display_path(arguments.build)}.")
+        print("A test that only another has gets no row, and one that only some have needs a cell in conditions.")
         _print(advice.changes(moved))
     listed = len(moved.rows) + moved.under_our_macros
     print(f"{count(listed + len(moved.staying), 'test')} found, {listed} listed, {len(moved.staying)} left in CMake")
@@ -86,7 +84,7 @@ def _from_the_sources(arguments: argparse.Namespace, more: Mapping[str, Variable
     as_cmake = sum(len(folder.comparison.tests - folder.listed) for folder in adoption.folders)
     with_build = f"gen-tests adopt {shlex.quote(str(arguments.folder))} --build BUILD"
     if as_cmake and adoption.needs_a_build:
-        cause = f"none of the {count(as_cmake, 'test')} became a row, since CMake works out their names"
+        cause = f"none of the {count(as_cmake, 'test')} became a row, since only a build tree shows what they are"
         print(f"gen_tests: {cause}. Nothing is written; configure, and run {with_build}", file=sys.stderr)
         return EXIT_FAILED
     for folder in adoption.folders:
