@@ -16,7 +16,7 @@ MODULES = {
     "test_setup.py": PASSES + "if __name__ == '__main__':\n    enable_static()\n    unittest.main()\n",
     "sub/test_deep.py": "import torch\n" + MAIN,
 }
-HERE = "${CMAKE_CURRENT_SOURCE_DIR}"
+HERE, SUITE = "${CMAKE_CURRENT_SOURCE_DIR}", "${CMAKE_SOURCE_DIR}/suite"
 # A command or properties, and the cells that they give or the reason why they give none.
 FORMS = {
     "target": ('prog -n 2 "a b" "c;d" ""', {"command": "prog -n 2 'a b' 'c;d' ''"}),
@@ -33,7 +33,7 @@ FORMS = {
     ),
     "torch_run": (
         f"python -m torch.distributed.run --nproc-per-node 2 -m pytest -k it {HERE}/test_m.py",
-        {"name": "test_m", "ranks": "2", "envs": "PYTEST_ADDOPTS=-k it"},
+        {"name": "test_m", "ranks": "2", "envs": "PYTEST_ADDOPTS=-k it;PYTHONPATH=${CMAKE_BINARY_DIR}/suite"},
     ),
     "paddle": (
         f"python -u -m paddle.distributed.launch --gpus 0,1,2 --log_dir log {HERE}/test_m.py",
@@ -53,6 +53,15 @@ FORMS = {
         {"envs": "PYTHONPATH=lib;D=--in=${DATA}/x;CUDA_VISIBLE_DEVICES=", "gpus": "0", "command": "prog"},
     ),
     "Suite.Case/0": ("prog /group/data /dev/null", {"name": "Suite_Case_0", "command": "prog /group/data /dev/null"}),
+    "glued": (
+        f'sh -c "cat <{HERE}/a >${{CMAKE_BINARY_DIR}}/b" @{HERE} --x=-I{HERE}',
+        {"command": f"sh -c 'cat <{SUITE}/a >${{CMAKE_BINARY_DIR}}/b' @{SUITE} --x=-I{SUITE}"},
+    ),
+    "both_options": (
+        f"env PYTEST_ADDOPTS=-Werror python -m pytest -x suite/test_m.py WORKING_DIRECTORY {HERE}/..",
+        {"envs": "PYTEST_ADDOPTS=-Werror -x;PYTHONPATH=..", "working_directory": ".."},
+    ),
+    "glued_machine": ("prog -isystem/usr/include", "/usr/include is a path of this machine"),
     "two_programs": ("mpiexec -n 1 ./prog : -n 1 ./prog", "its ranks run different commands"),
     "hostfile": ("mpiexec -n 2 --hostfile hosts ./prog", "no cell stands for mpiexec's --hostfile"),
     "per_gpu": ("torchrun --nproc-per-node gpu x.py", "it leaves the number of ranks to torchrun"),
@@ -66,7 +75,7 @@ set_tests_properties(full PROPERTIES TIMEOUT 7.5 LABELS "RUN_TYPE=DIST;slow" RUN
 foreach(name regex no_regex)
   add_test(NAME ${name} COMMAND prog)
 endforeach()
-set_tests_properties(regex PROPERTIES PASS_REGULAR_EXPRESSION passed)
+set_tests_properties(regex PROPERTIES PASS_REGULAR_EXPRESSION passed DEPENDS Suite.Case/0)
 """
 IN_C = "cmake_minimum_required(VERSION 3.25)\nproject(stranger C)\nenable_testing()\nadd_subdirectory(suite)\n"
 TARGETS = (
@@ -123,6 +132,7 @@ def test_properties(adopted):
     cmake = (adopted.suite / "testslist.cmake").read_text()
     assert 'DEPENDS "Suite_Case_0")' in cmake and '"PATH=path_list_prepend:${CMAKE_BINARY_DIR}")' in cmake
     assert "no cell stands for PASS_REGULAR_EXPRESSION: regex\n" in adopted.output
+    assert "in the DEPENDS of regex, write Suite_Case_0 for Suite.Case/0\n" in adopted.output
     assert re.search(r"keep the add_test\(\) on line \d+ only for regex\n", adopted.output)
 
 
@@ -133,7 +143,7 @@ def test_it_only_adds_lists_and_they_name_no_path_of_the_machine(adopted):
     assert new.keys() == {"testslist.csv", "testslist.cmake", "sub/testslist.csv"}
     assert not re.search(f"{adopted.source.parent.name}|/opt|/usr", "".join(new.values()))
     assert "    gen_tests_add(testslist.csv)\n    gen_tests_add(sub/testslist.csv)\n" in adopted.output
-    assert "22 tests found, 16 listed, 6 left in CMake\n" in adopted.output
+    assert "25 tests found, 18 listed, 7 left in CMake\n" in adopted.output
     assert "this one configuration" in adopted.output and "proven" not in adopted.output.lower()
 
 
@@ -144,11 +154,32 @@ def test_a_second_run_changes_nothing(adopted):
 
 
 def test_what_is_no_tree_with_tests(project):
-    project.write(None, top=PROJECT + "enable_testing()\nadd_test(NAME a COMMAND srun a)\n")
+    tests = "add_test(a srun a)\nadd_test(b false)\nset_tests_properties(b PROPERTIES WILL_FAIL ON)"
+    project.write(None, top=f"{PROJECT}enable_testing()\n{tests}")
     assert "not a configured build tree" in project.gen_tests("adopt", ".", "--build", project.build, status=2)
     project.configure()
     assert "adopt a folder that does" in project.gen_tests("adopt", "suite", "--build", project.build, status=2)
-    assert "0 listed, 1 left in CMake" in project.gen_tests("adopt", ".", "--build", project.build, status=1)
+    assert "0 listed, 2 left in CMake" in project.gen_tests("adopt", ".", "--build", project.build, status=1)
+
+
+def test_a_call_that_other_folders_need_and_a_tree_behind_a_link(project):
+    top = PROJECT + "enable_testing()\nfunction(own name)\n  add_test(NAME ${name} COMMAND true)\nendfunction()\n"
+    project.write(None, {"CMakeLists.txt": "own(inside)"}, top + "own(outside)\nadd_subdirectory(suite)")
+    link = project.source.with_name("link")
+    link.symlink_to(project.source)
+    run("cmake", "-S", link, "-B", link / "build")
+    assert "keep the add_test() on line 5 only for outside" in project.gen_tests("adopt", "suite", "--build", "build")
+    assert rows_in(project.source)[0]["working_directory"] == "${CMAKE_BINARY_DIR}/suite"
+
+
+def test_the_next_command_works_with_several_configurations(project):
+    files = {"CMakeLists.txt": TARGETS + "add_test(NAME a COMMAND other)", "main.c": "int main(void) { return 0; }"}
+    project.write(None, files, IN_C).configure("-G", "Ninja Multi-Config")
+    project.gen_tests("adopt", "suite", "--build", project.build)
+    write(project.suite, {"CMakeLists.txt": TARGETS + "find_package(GenTests REQUIRED)\ngen_tests_add(testslist.csv)"})
+    for more, built in (((), "Debug/x"), (("--", "-C", "Release"), "Release/x")):
+        assert "1 test: 1 passed" in project.gen_tests("run", "--build", project.build, *more)
+        assert (project.build / "suite" / built).exists()
 
 
 RING = """
@@ -167,7 +198,7 @@ OWN_TESTS = """
 foreach(size 1 2)
   add_test(NAME ring-${size} COMMAND ${MPIEXEC_EXECUTABLE} -n ${size} ./ring 2)
 endforeach()
-add_test(NAME must-fail COMMAND ring 2)
+add_test(NAME must-fail COMMAND ${CMAKE_COMMAND} -E false)
 set_tests_properties(must-fail PROPERTIES WILL_FAIL ON)
 add_test(NAME python COMMAND ${PYTHON} -m unittest test_m WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 """

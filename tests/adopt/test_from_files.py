@@ -63,16 +63,17 @@ def test_it_accounts_for_every_file_and_its_next_command_works(adopted):
     folder, output = adopted
     assert "proposal: ranks 3, since it reads os.environ['WORLD_SIZE']: test_ddp\n" in output
     assert "proposal: framework torch, since it imports none" in output
-    assert "left out (it defines no test): tests/unit/test_helpers.py\n" in output
+    assert "left out (its text shows no test): tests/unit/test_helpers.py\n" in output
     assert "rename the file): tests/unit/test_a.b.py\n" in output
     assert output.endswith("7 test files found, 5 listed, 2 left out\nnext: gen-tests run tests\n")
     assert "\n5 tests: 5 passed\n" in gen_tests(folder, "run", "tests", env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1})
 
 
 def test_later_files_are_seen(tmp_path):
-    write(tmp_path, {"test_a.py": PASSES})
+    write(tmp_path, {"test_a.py": PASSES, "sub/test_s.py": PASSES})
     gen_tests(tmp_path, "adopt", ".")
     assert gen_tests(tmp_path, "adopt", ".", "--check") == gen_tests(tmp_path, "--check") == ""
+    assert "add_subdirectory(sub)" in (tmp_path / "CMakeLists.txt").read_text()
     write(tmp_path, {"test_b.py": PASSES, "new/er/test_c.py": PASSES})
     assert "no row names new/er/test_c.py" in gen_tests(tmp_path, "--check")
     preview = gen_tests(tmp_path, "adopt", ".", "--check", status=1)
@@ -80,7 +81,27 @@ def test_later_files_are_seen(tmp_path):
     with open(tmp_path / "testslist.csv", "a") as file:
         file.write("# gen_tests: unlisted test_b.py new/*\n")
     assert gen_tests(tmp_path, "--check") == ""
-    assert "3 test files found, 1 listed, 2 left out" in gen_tests(tmp_path, "adopt", ".", "--check")
+    assert "4 test files found, 2 listed, 2 left out" in gen_tests(tmp_path, "adopt", ".", "--check")
+
+
+def test_other_names_and_main_blocks(tmp_path):
+    main = "if __name__ == '__main__':\n    "
+    files = {
+        "pytest.ini": "[pytest]\npython_files = check_*.py",
+        "tests/check_it.py": PASSES + main + "unittest.main()",
+        "tests/build/test_wheel.py": PASSES,
+        "tests/test_more.py": f"def test_it(): pass\n{main}import torch; torch.distributed.init_process_group()",
+        "tests/test_fed.py": f"import os, torch\ndef test_it(rank): pass\n{main}test_it(os.environ['RANK'])",
+    }
+    write(tmp_path, files)
+    output = gen_tests(tmp_path, "adopt", "tests")
+    assert "set command to python FILE: test_more\n" in output and "folder): tests/build/test_wheel.py\n" in output
+    rows = [line.split(",")[:5] for line in (tmp_path / "tests/testslist.csv").read_text().splitlines()[1:]]
+    assert rows == [
+        ["check_it", "torch", "", "", ""],
+        ["test_fed", "torch", "2", "", "python test_fed.py"],
+        ["test_more", "torch", "", "", ""],
+    ]
 
 
 def test_what_cmake_decides_gets_no_row(tmp_path):
@@ -115,6 +136,7 @@ FIXTURE = f"@pytest.fixture({{}})\ndef world():\n    join()\ndef join():\n    {J
         ("torch", "def test_it(): pass", FIXTURE.format("autouse=True"), True),
         ("torch", "def test_it(): pass", FIXTURE.format(""), False),
         ("torch", "dist.init_process_group('gloo', rank=0, world_size=1)", "", False),
+        ("torch", "dist.init_process_group(rank=0, world_size=1)\ninit_device_mesh('cpu', (1,))", "", False),
         ("torch", f"{JOINS}\nmp.spawn(work, nprocs=2)", "", False),
         ("torch", f"class T(MultiProcessTestCase):\n    def test_it(self): {JOINS}", "", False),
         ("torch", f"monkeypatch.setenv('RANK', '0')\n{JOINS}", "", False),

@@ -38,8 +38,8 @@ MODULES = {
         class TestWhole:
             def test_a(self, shared): note("py-a")
             def test_b(self, shared): note("py-b")
-        @pytest.mark.parametrize("word", list({"c", "d", "e", "f"}))  # in another order in each process
-        def test_word(word): note(f"py-{word}")
+        @pytest.mark.parametrize("word", [(each,) for each in set("cdef")])  # in another order in each process
+        def test_word(word): note(f"py-{word[0]}")
     """,
     "test_few": "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass",
     "test_sizes": """
@@ -112,6 +112,21 @@ def test_a_case_stays_in_its_part_when_it_is_selected_and_a_missing_part_is_name
     (case, _), name = cases_of(ran, "test_py.part=3of3"), "test_py.part=3of3"
     assert "1 run" in ran.gen_tests("run", name, "--case", case, "--build", ran.build, env=ran.env)
     assert "missing part of test_py: 1 of 3, 2 of 3" in ran.gen_tests("report", ran.build, status=1)
+
+
+def test_cases_that_another_process_would_not_know_again_stay_together(project):
+    module = """
+        import os, pytest
+        from noting import note
+        @pytest.mark.parametrize("path, number", [(f"/{os.urandom(4).hex()}", each) for each in range(6)])
+        def test_path(path, number): note(f"path-{number}")
+        @pytest.mark.parametrize("word", [{each} for each in set("abcdef")])
+        def test_object(word): note(min(word))
+    """
+    notes = project.source / "notes"
+    project.write("name,parts\ntest_m,2", test_m=module, noting=NOTING).ctest(env={"NOTES": notes})
+    assert sorted(notes.read_text().split()[::3]) == [*"abcdef", *(f"path-{number}" for number in range(6))]
+    assert project.gen_tests("report", project.build).startswith("1 test: 1 passed")
 
 
 def test_parts_in_several_shards_are_one_row(project):

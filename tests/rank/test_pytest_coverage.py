@@ -32,3 +32,4 @@ def test_lines_that_no_rank_has_run_still_fail_it(project):
     ini = "[pytest]\naddopts = --cov=lib --cov-fail-under=100\n"
     (outcome,) = project.write("name,ranks\ntest_m,2", FILES | {"pytest.ini": ini}).ctest().values()
     assert outcome.status == "Failed" and "Total coverage: 83.33%" in outcome.output
+    assert "no case failed, but a plugin failed the run" in outcome.output

@@ -39,7 +39,7 @@ def defines_cases(module: ast.Module) -> bool:
             return True
         if isinstance(node, ast.ImportFrom) and any(_may_be_a_case(each.name) for each in node.names):
             return True
-        if isinstance(node, ast.Name) and node.id == "globals":
+        if isinstance(node, ast.Name) and node.id in ("globals", "pytest"):
             return True
     return any(isinstance(each, ast.Assign) and _may_be_a_case(ast.unparse(each.targets[0])) for each in module.body)
 
@@ -58,9 +58,30 @@ def _run_at_once(statement: ast.stmt) -> list[ast.AST]:
     return [] if is_a_definition else list(ast.walk(statement))
 
 
+def main_blocks(module: ast.Module) -> list[ast.If]:
+    return [each for each in module.body if isinstance(each, ast.If) and "__main__" in ast.unparse(each.test)]
+
+
+def main_feeds_its_tests(module: ast.Module) -> bool:
+    """Whether its test functions get their arguments from its own code, and so not from fixtures."""
+    functions = {each.name: each for each in module.body if isinstance(each, ast.FunctionDef)}
+    tests = {name for name in functions if name.startswith("test")}
+    starts = [*main_blocks(module), *([functions["main"]] if "main" in functions else [])]
+    calls = [node for each in starts for node in ast.walk(each) if isinstance(node, ast.Call)]
+    fed = {ast.unparse(call.func) for call in calls if call.args or call.keywords}
+    return any(not functions[name].decorator_list for name in tests & fed) and bool(main_blocks(module))
+
+
+def main_does_more(module: ast.Module) -> bool:
+    """Than call its tests, or some runner of them."""
+    has_own_main = any(isinstance(each, ast.FunctionDef) and each.name == "main" for each in module.body)
+    runner = r"(\w+\.)+main|(\w+\.)*(run_tests|test\w*|exit)|SystemExit" + ("" if has_own_main else "|main")
+    calls = [node for block in main_blocks(module) for node in ast.walk(block) if isinstance(node, ast.Call)]
+    return not all(re.fullmatch(runner, ast.unparse(call.func)) for call in calls)
+
+
 def main_only_runs_its_cases(module: ast.Module) -> bool:
     """Whether importing it, and running its cases, leaves out nothing that running it as a script does."""
-    blocks = [each for each in module.body if isinstance(each, ast.If) and "__main__" in ast.unparse(each.test)]
-    statements = [ast.unparse(statement) for block in blocks for statement in block.body]
+    statements = [ast.unparse(statement) for block in main_blocks(module) for statement in block.body]
     has_own_main = any(isinstance(each, ast.FunctionDef) and each.name == "main" for each in module.body)
     return bool(statements) and all(map(_RUNNERS.fullmatch, statements)) and not has_own_main

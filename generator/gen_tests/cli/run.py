@@ -12,6 +12,7 @@ from pathlib import Path
 
 from gen_tests.base.errors import EXIT_FAILED, EXIT_OK, InputError, display_path, exit_on_termination
 from gen_tests.base.wording import some
+from gen_tests.buildtree.cache import first_configuration, read_cache
 from gen_tests.cli.paths import lists_under
 from gen_tests.debugger import console
 from gen_tests.drive import configure, ctest, names, project
@@ -43,16 +44,19 @@ def run(arguments: argparse.Namespace) -> int:
     found = project.locate(Path.cwd(), arguments.build)
     lists = lists_under([found.source]) if found.has_only_lists else []
     configure.bring_up_to_date(found, lists, arguments.definitions, say)
-    everything = names.enabled_tests(found.build)
+    passed_on = Invocation(words=arguments.passed_on)
+    named = passed_on.values("-C") + passed_on.values("--build-config")
+    configuration = ["-C", named[-1]] if named else first_configuration(read_cache(found.build))
+    everything = names.enabled_tests(found.build, configuration)
     tests = _chosen(arguments, everything, found.build)
     if arguments.pdb and len(tests) > 1:
         raise InputError(f"--pdb is for one test, and these are {len(tests)}; name one of {_some(tests)}")
     if any(test.needs_building(found.build) for test in tests):
-        configure.build_programs(found, names.targets_of(tests, found.build))
+        configure.build_programs(found, names.targets_of(tests, found.build), configuration)
 
-    words = [*ctest.command(found.build, tests, everything, arguments.jobs), *arguments.passed_on]
+    words = [*ctest.command(found.build, tests, everything, arguments.jobs), *configuration, *arguments.passed_on]
     env = {**os.environ, **_variables(arguments, tests)}
-    if Invocation(words=arguments.passed_on).only_lists:
+    if passed_on.only_lists:
         return EXIT_FAILED if ctest.run(words, env) else EXIT_OK
     status = _run_one(words, env, arguments.pdb) if len(tests) == 1 else ctest.run(words, env)
     return _summarise(found.build, status, is_a_choice=bool(arguments.names or arguments.passed_on))

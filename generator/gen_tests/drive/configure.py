@@ -65,9 +65,10 @@ def bring_up_to_date(project: Project, lists: Sequence[Path], definitions: Seque
             _cmake(project, arguments, say)
 
 
-def build_programs(project: Project, targets: Sequence[str]) -> None:
-    """Without targets, all that the project builds by default."""
-    wanted = ["--target", *targets] if targets else []
+def build_programs(project: Project, targets: Sequence[str], configuration: Sequence[str]) -> None:
+    """Without targets, all that the project builds by default. `configuration` is ctest's flag for one, if any."""
+    wanted = ["--config", configuration[-1]] if configuration else []
+    wanted += ["--target", *targets] if targets else []
     command = [find_tool("cmake"), "--build", str(project.build), "--parallel", str(os.cpu_count() or 1), *wanted]
     if subprocess.run(command, stdin=subprocess.DEVNULL).returncode:
         raise InputError(Diagnostic(project.build, None, "the build failed, so no test was run"))

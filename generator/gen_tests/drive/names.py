@@ -29,10 +29,10 @@ class Registered:
         return Path(command[0]).is_relative_to(build)
 
 
-def enabled_tests(build: Path) -> list[Registered]:
+def enabled_tests(build: Path, configuration: Sequence[str]) -> list[Registered]:
     specs = {spec.id: spec for spec in specs_of(build)}
     tests = []
-    for number, listed in enumerate(list_tests(build), 1):
+    for number, listed in enumerate(list_tests(build, configuration), 1):
         if not listed.properties.get("DISABLED"):
             spec = specs.get(listed.command[-1]) if "gen_tests.run" in listed.command else None
             tests.append(Registered(number, listed.name, listed.command, spec))

@@ -53,6 +53,14 @@ def read_options(ini_file: str, env: Mapping[str, str]) -> Options:
     return Options(python_path, "--import-mode=importlib" not in words, [each.removeprefix("no:") for each in plugins])
 
 
+def file_patterns(ini_file: str) -> list[str]:
+    """Those that the project has set for its test files."""
+    try:
+        return _words(_settings_in(ini_file).get("python_files", "")) if ini_file else []
+    except ColdStart:
+        return []  # pytest will say what is wrong
+
+
 def _words(setting: Any) -> list[str]:
     words = setting if isinstance(setting, list) else [setting]
     return [word.strip("\"'") for each in words for word in str(each).split()]

@@ -72,7 +72,7 @@ def plan_lists(lists: list[TestList], unwritten: Mapping[Path, str]) -> Plan:
     plan = Plan(warnings=warnings_or_raise(lists), lists=lists)
     for testlist in ours:
         path = testlist.path.with_name(tree.CMAKE_NAME)
-        subdirectories = tree.subdirectories(path.parent, testlist.no_subdirectory)
+        subdirectories = tree.subdirectories(path.parent, testlist.no_subdirectory, old.keys())
         new = render(testlist, assigned[testlist.path], subdirectories, includes=handwritten[testlist.path] is not None)
         state = _state(path, old[testlist.path], new)
         if state is not State.CURRENT:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -33,8 +33,8 @@ def find_lists(root: Path) -> list[Path]:
     return [folder / LIST_NAME for folder, files in source_folders(root) if LIST_NAME in files]
 
 
-def subdirectories(folder: Path, left_out: Sequence[str] = ()) -> list[str]:
-    """The subfolders that a fragment adds. `left_out` are patterns."""
+def subdirectories(folder: Path, left_out: Sequence[str] = (), planned: Collection[Path] = ()) -> list[str]:
+    """The subfolders that a fragment adds. `left_out` are patterns, and `planned` lists may not be written yet."""
     with os.scandir(folder) as entries:
         paths = [entry.path for entry in entries if entry.is_dir() and _is_source_folder(entry.path)]
     paths = [path for path in paths if not any(fnmatchcase(os.path.basename(path), each) for each in left_out)]
@@ -42,7 +42,9 @@ def subdirectories(folder: Path, left_out: Sequence[str] = ()) -> list[str]:
     return sorted(
         os.path.basename(path)
         for path in paths
-        if _has(path, CMAKE_NAME) or (_has(path, LIST_NAME) and not os.path.islink(path))
+        if _has(path, CMAKE_NAME)
+        or (_has(path, LIST_NAME) and not os.path.islink(path))
+        or Path(path, LIST_NAME) in planned
     )
 
 

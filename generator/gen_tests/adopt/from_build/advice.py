@@ -33,13 +33,15 @@ def account(move: Move) -> Iterator[str]:
     new = [row for row in move.rows if id(row) not in before]
     if untimed := sum(not row.test.properties.get("TIMEOUT") for row in new):
         yield f"{count(untimed, 'test')} had no timeout, and got {move.default_timeout} s; lower it to see a hang soon"
+    if new and move.is_built_in_source:
+        yield "this tree is built among its sources, so the rows may not fit one that is not; better adopt such a tree"
     if others := sorted({row.python for row in new if _is_another_python(row.python)}):
         yield f"the rows run under the Python that has gen_tests, and not {some(others)}; it needs the same packages"
 
 
 def changes(move: Move) -> Iterator[str]:
     yield "To switch, change these files:"
-    staying = grouped((test.backtrace[0], test.name) for test, _ in move.staying if test.backtrace)
+    staying = grouped((test.backtrace[0], test.name) for test in move.others if test.backtrace)
     calls = sorted({row.test.backtrace[0] for row in move.rows if row.test.backtrace})
     for file, lines in grouped((call.file, str(call.line)) for call in calls if call not in staying).items():
         yield f"  {display_path(file)}: remove the add_test() on line{'s' * (len(lines) > 1)} {', '.join(lines)}"
@@ -48,8 +50,15 @@ def changes(move: Move) -> Iterator[str]:
     if discovered := [row.test.name for row in move.rows if not row.test.backtrace]:
         yield f"  remove what adds these when ctest starts, such as gtest_discover_tests(): {some(discovered)}"
     yield "  remove what sets the properties of the tests that are now rows"
+    renamed = {row.test.name: row.name for row in move.rows if row.name != row.test.name}
+    for test in move.others:
+        for old in (name for name in test.properties.get("DEPENDS", []) if name in renamed):
+            yield f"  in the DEPENDS of {test.name}, write {renamed[old]} for {old}"
     for macro in sorted({frame.command for row in move.rows for frame in row.test.backtrace} & set(MACROS)):
-        yield f"  remove the project's own {macro}() and its calls, or it would be given the rows"
+        if users := [test.name for test in move.others if any(each.command == macro for each in test.backtrace)]:
+            yield f"  rename the project's own {macro}(), or it would be given the rows; it is still for {some(users)}"
+        else:
+            yield f"  remove the project's own {macro}() and its calls, or it would be given the rows"
     # A module's list is beside the module, and is added by the first folder that has tests of it.
     adders = {row.folder: row.test.source for row in reversed(move.rows)}
     for source, folders in grouped((adders[folder], folder) for folder in sorted(adders)).items():

@@ -26,7 +26,7 @@ class Unwrapped:
 
 def unwrap(words: list[str], folder: str) -> Unwrapped:
     """Raises ValueError if no row can say it."""
-    command = Unwrapped(list(words), folder)
+    command = Unwrapped(list(words), os.path.normpath(folder))
     while command.words and (_take_cmake(command) or _take_env(command) or _take_launcher(command)):
         pass
     if not command.words:

@@ -21,13 +21,15 @@ _OF_THE_ROW = re.compile(r"-c|--(config-file|rootdir|confcutdir|pyargs|numproces
 
 class Module(NamedTuple):
     file: Path
+    imports_from: str  # the folder that Python has put first on the import path
     pytest_options: str = ""
 
 
 def run_by(words: list[str], folder: str, test: PlainTest) -> Module | None:
     """`folder` is where the command runs."""
     if os.path.basename(words[0]) in ("pytest", "py.test"):
-        words = ["python", "-m", "pytest", *words[1:]]
+        module = _under_pytest(words[1:], folder, test)
+        return module and module._replace(imports_from="")
     program, *arguments = words
     if program != "python" or not arguments:
         return None
@@ -40,7 +42,9 @@ def run_by(words: list[str], folder: str, test: PlainTest) -> Module | None:
         return _by_name(arguments[1:], folder, test)
     file = _source_of(names[0], folder, test) if len(names) == 1 else None
     text = module_text.parsed(file) if file else None
-    return Module(file) if file and text and module_text.main_only_runs_its_cases(text) else None
+    if not file or not text or not module_text.main_only_runs_its_cases(text):
+        return None
+    return Module(file, os.path.dirname(os.path.normpath(os.path.join(folder, names[0]))))
 
 
 def _under_pytest(arguments: list[str], folder: str, test: PlainTest) -> Module | None:
@@ -50,7 +54,7 @@ def _under_pytest(arguments: list[str], folder: str, test: PlainTest) -> Module 
     if len(files) != 1 or names_more or any(map(_OF_THE_ROW.fullmatch, options)):
         return None
     file = _source_of(files[0], folder, test)
-    return Module(file, shlex.join(options)) if file else None
+    return Module(file, folder, shlex.join(options)) if file else None
 
 
 def _by_name(names: list[str], folder: str, test: PlainTest) -> Module | None:
@@ -58,7 +62,7 @@ def _by_name(names: list[str], folder: str, test: PlainTest) -> Module | None:
         return None
     path = names[0] if names[0].endswith(".py") else names[0].replace(".", "/") + ".py"
     file = _source_of(path, folder, test)
-    return Module(file) if file else None
+    return Module(file, folder) if file else None
 
 
 def _source_of(path: str, folder: str, test: PlainTest) -> Path | None:

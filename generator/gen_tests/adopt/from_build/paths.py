@@ -11,8 +11,9 @@ from pathlib import Path
 from gen_tests.base.files import is_within
 from gen_tests.generate.tree import tree_root
 
-_BEFORE = r"(?:^|(?<=[\s=:,;\"'])|(?<=://)|(?<=^-[A-Za-z]))"
-_PATH = re.compile(rf"{_BEFORE}(/[^/\s:;,\"']+)[^\s:;,\"']*")
+# What stands before a whole path: nothing, a mark that no relative path has, or an option such as -I.
+_BEFORE = r"(?P<before>^|[^\w./})*+~-]|://|(?<![\w/])-[A-Za-z]+)"
+_PATH = re.compile(rf"{_BEFORE}(?P<path>(?P<top>/[\w.+-]+)[\w./+-]*)")
 _ON_EVERY_MACHINE = re.compile(r"/(dev|proc|sys)/.*|/tmp/?|/bin/(ba)?sh")
 _CMAKES_OWN = re.compile(r"_|CMAKE_(?!(CTEST_)?COMMAND$|\w+_COMPILER$)|GenTests_|\w+_(SOURCE|BINARY)_DIR$")
 
@@ -21,6 +22,8 @@ class Paths:
     def __init__(self, cache: dict[str, str]) -> None:
         self.source, self.build = cache["CMAKE_HOME_DIRECTORY"], cache["CMAKE_CACHEFILE_DIR"]
         self._own = {self.source: "${CMAKE_SOURCE_DIR}", self.build: "${CMAKE_BINARY_DIR}"}
+        self._spellings = {os.path.realpath(path): path for path in self._own}
+        self._own = {real: self._own[path] for real, path in self._spellings.items()} | self._own
         self._cached = {
             value.rstrip("/"): f"${{{name}}}"
             for name, value in sorted(cache.items(), reverse=True)
@@ -36,11 +39,16 @@ class Paths:
             raise ValueError(f"a cell would expand the ${{...}} of {text}")
         for variables in (self._own, self._cached, self._above):
             for path in sorted(variables, key=len, reverse=True):
-                text = re.sub(rf"{_BEFORE}{re.escape(path)}(?![\w.+-])", variables[path], text)
+                text = re.sub(rf"{_BEFORE}{re.escape(path)}(?![\w.+-])", rf"\g<before>{variables[path]}", text)
         for found in _PATH.finditer(text):
-            if os.path.lexists(found[1]) and not _ON_EVERY_MACHINE.fullmatch(found[0]):
-                raise ValueError(f"{found[0]} is a path of this machine; put it into a cache variable")
+            if os.path.lexists(found["top"]) and not _ON_EVERY_MACHINE.fullmatch(found["path"]):
+                raise ValueError(f"{found['path']} is a path of this machine; put it into a cache variable")
         return text
+
+    def as_cmake_spells(self, path: str) -> str:
+        """CTest gives a test's folder without the links through which the tree was configured."""
+        real = max((each for each in self._spellings if is_within(path, each)), key=len, default="")
+        return self._spellings[real] + path.removeprefix(real) if real else path
 
     def folder(self, path: str, beside: Path) -> str:
         """From the list's folder `beside`, if it is among the sources."""

@@ -47,14 +47,16 @@ class Rows:
         if test.name.endswith("_NOT_BUILT"):
             raise ValueError("its cases are known only once it is built; build the project, and adopt again")
         cells = properties.plain_cells(test.properties, self._timeout)
-        run = commands.unwrap(test.command, os.path.join(test.binary, test.properties.get("WORKING_DIRECTORY", "")))
+        start = os.path.join(test.binary, test.properties.get("WORKING_DIRECTORY", ""))
+        run = commands.unwrap(test.command, self._paths.as_cmake_spells(start))
+        # The supervisor and CTest differ on which crashes and aborts it expects. CMake itself just exits.
+        if test.properties.get("WILL_FAIL") and os.path.basename(run.words[0]) != "cmake":
+            raise ValueError("no cell stands for WILL_FAIL")
         module = modules.run_by(run.words, run.folder, test)
-        if module and self._can_have_a_row(module.file):
+        module = module if module and self._can_have_a_row(module.file) else None
+        if module:
             folder = module.file.parent
             cells |= {"name": module.file.stem, "framework": run.framework or _framework_of(module.file)}
-            if module.pytest_options:
-                earlier = run.variables.get("PYTEST_ADDOPTS", "")
-                run.variables["PYTEST_ADDOPTS"] = f"{earlier} {module.pytest_options}".strip()
         else:
             folder = test.source
             cells |= {"name": self.name_for(test), "framework": run.framework, "command": self._command(run)}
@@ -63,7 +65,7 @@ class Rows:
         variables, modifications = properties.environment(
             test.properties, run.variables, run.folder, folder, self._paths
         )
-        variables |= self._launcher(run)
+        variables |= self._launcher(run) | (self._for_a_module(module, variables) if module else {})
         if variables.get(CUDA_VARIABLE) in ("", "-1"):
             cells["gpus"] = "0"
         cells["envs"] = properties.envs_cell(variables)
@@ -94,6 +96,17 @@ class Rows:
         return command.join(
             (target or (self._paths.program(path) if is_a_file else program), *map(self._paths.portable, arguments))
         )
+
+    def _for_a_module(self, module: modules.Module, variables: dict[str, str]) -> dict[str, str]:
+        """What its command has said in other ways."""
+        added = {}
+        if module.pytest_options:
+            options = self._paths.portable(module.pytest_options)
+            added["PYTEST_ADDOPTS"] = f"{variables.get('PYTEST_ADDOPTS', '')} {options}".strip()
+        if module.imports_from and Path(module.imports_from) != module.file.parent:
+            first = self._paths.folder(module.imports_from, module.file.parent)
+            added["PYTHONPATH"] = ":".join(filter(None, [first, variables.get("PYTHONPATH")]))
+        return added
 
     def _launcher(self, run: Unwrapped) -> dict[str, str]:
         """If no variable of CMake's names it, the supervisor looks for the one that fits."""

@@ -20,11 +20,13 @@ def executables(build: Path, cache: dict[str, str]) -> dict[str, str]:
     api = build / ".cmake/api/v1"
     query = api / "query" / _CLIENT
     cmake = cache["CMAKE_COMMAND"] if Path(cache.get("CMAKE_COMMAND", "")).is_file() else find_tool("cmake")
+    # As they were spelt, or CMake would write other paths into the tree.
+    folders = ["-S", cache["CMAKE_HOME_DIRECTORY"], "-B", cache["CMAKE_CACHEFILE_DIR"]]
     query.mkdir(parents=True, exist_ok=True)
     try:
         (query / "codemodel-v2").touch()
         done = subprocess.run(
-            [cmake, build], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+            [cmake, *folders], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
         )
     finally:
         shutil.rmtree(query)

@@ -34,6 +34,8 @@ class Move:
     listed_before: list[NewRow] = field(default_factory=list)  # those of the rows whose names a list has already
     under_our_macros: int = 0
     staying: list[tuple[PlainTest, str]] = field(default_factory=list)  # with the reason
+    others: list[PlainTest] = field(default_factory=list)  # all of the tree's that get no row, in any folder
+    is_built_in_source: bool = False
     files: dict[Path, bytes] = field(default_factory=dict)  # those that change
 
 
@@ -41,6 +43,8 @@ def move(root: Path, build: Path, progress: Callable[[str], object]) -> Move:
     """Writes nothing among the sources."""
     cache = read_cache(build)
     root, build = root.resolve(), build.resolve()
+    if Path(made_as := cache.get("CMAKE_CACHEFILE_DIR", "")).resolve() != build:
+        raise InputError(Diagnostic(build, None, f"this build tree was made as {made_as}; configure a new one"))
     progress(f"reading the tests of {display_path(build)}")
     everything = listing.read_tests(build, cache)
     tests = [test for test in everything if _is_below(test.source.resolve(), root, build)]
@@ -60,7 +64,9 @@ def move(root: Path, build: Path, progress: Callable[[str], object]) -> Move:
         except ValueError as error:
             result.staying.append((test, str(error)))
     moved = {id(row.test) for row in result.rows}
-    _give_unique_names(result.rows, rows, {test.name for test in everything if id(test) not in moved})
+    result.others = [test for test in everything if id(test) not in moved]
+    result.is_built_in_source = build == Path(cache["CMAKE_HOME_DIRECTORY"]).resolve()
+    _give_unique_names(result.rows, rows, {test.name for test in result.others})
     _write(result)
     return result
 

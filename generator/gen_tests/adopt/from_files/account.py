@@ -22,6 +22,8 @@ def account(files: Files) -> Iterator[str]:
             for column, why in row.proposals.items()
         ]
         yield from (f"  proposal: {what}: {', '.join(names)}" for what, names in grouped(proposals).items())
+        if names := ", ".join(row.cells["name"] for row in rows if row.loses_its_main):
+            yield f"  as under pytest, the main block does not run; if it must, set command to python FILE: {names}"
         for row in (row for row in rows if "matrix" in row.cells):
             yield f"  named {row.cells['name']}.{row.cells['matrix']}, since another folder has a {row.file.name}"
     if folders := ", ".join(map(display_path, files.not_added)):

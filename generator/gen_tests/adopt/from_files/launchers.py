@@ -29,9 +29,11 @@ def sign_in(module: ast.Module, conftests: Sequence[ast.Module], habits: Habits)
     if len(reads) < len(mentions):
         return ""  # it sets one of them
     told = [node.func for node in nodes if isinstance(node, ast.Call) and _is_told_its_rank(node)]
-    for node in (node for node in nodes if isinstance(node, ast.Name | ast.Attribute)):
-        if (joins := re.search(rf"\b({habits.joins})$", ast.unparse(node))) and (reads or node not in told):
-            return f"it uses {joins[1]}"
+    names = [node for node in nodes if isinstance(node, ast.Name | ast.Attribute)]
+    joins = {node: found[1] for node in names if (found := re.search(rf"\b({habits.joins})$", ast.unparse(node)))}
+    if joins:
+        has_a_world_of_its_own = not reads and any(node in told for node in joins)
+        return "" if has_a_world_of_its_own else f"it uses {next(iter(joins.values()))}"
     needed = [node for node in reads.values() if isinstance(node, ast.Subscript)]
     asks_first = any(isinstance(node, ast.Compare) for node in reads.values())
     return f"it reads {ast.unparse(needed[0])}" if needed and not asks_first else ""

@@ -19,6 +19,7 @@ class NewRow:
     file: Path
     cells: dict[str, str]
     proposals: dict[str, str] = field(default_factory=dict)  # by column, why
+    loses_its_main: bool = False
 
 
 class Rows:
@@ -38,13 +39,8 @@ class Rows:
         if (script := file.with_suffix(".sh")).is_file():
             row.cells["launcher"] = script.name
         module = self._parsed(file) if file.suffix == ".py" else None
-        if module and not script.is_file() and not module_text.defines_cases(module):
-            if not module_text.is_a_script(module):
-                raise ValueError("it defines no test")
-            row.cells["command"] = f"python {file.name}"
-            row.proposals["command"] = "it is a script without cases"
         if module:
-            self._add_framework(row, module)
+            self._add_framework(row, module if script.is_file() else _choose_how_it_runs(row, module))
         return row
 
     def _add_framework(self, row: NewRow, module: ast.Module) -> None:
@@ -62,3 +58,17 @@ class Rows:
                 return
         if used:
             row.cells["framework"] = used[0].name
+
+
+def _choose_how_it_runs(row: NewRow, module: ast.Module) -> ast.Module:
+    """Returns the part of it that then runs. Raises ValueError if it is no test."""
+    has_cases = module_text.defines_cases(module)
+    if not has_cases and not module_text.is_a_script(module):
+        raise ValueError("its text shows no test")
+    if not has_cases or module_text.main_feeds_its_tests(module):
+        row.cells["command"] = f"python {row.file.name}"
+        row.proposals["command"] = "it is written as a script"
+        return module
+    row.loses_its_main = module_text.main_does_more(module)
+    blocks = module_text.main_blocks(module)
+    return ast.Module([each for each in module.body if each not in blocks], [])

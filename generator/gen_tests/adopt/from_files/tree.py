@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -12,14 +13,17 @@ from pathlib import Path
 from gen_tests.adopt.from_files.rows import NewRow, Rows
 from gen_tests.adopt.sheet import Sheet
 from gen_tests.base.errors import display_path
+from gen_tests.forkserver import pytest_start
 from gen_tests.generate import seal, unlisted
 from gen_tests.generate.tree import CMAKE_NAME, HANDWRITTEN_NAME, adds_list, read_cmake, source_folders
 from gen_tests.model import LIST_NAME, PADDLE_COLUMNS, TestList, name_part
+from gen_tests.rank.cases import pytest_setup
 from gen_tests.testlist import read_list
 
 COLUMNS = ("name", "framework", "ranks", "timeout")
 WITH_BUILD = "configure the project, and adopt it with --build"
 _PATTERNS = ("test_*.py", "*_test.py", "test_*.sh")
+_NO_TESTS = ("conftest.py", "__init__.py")
 _ADDS_TESTS = re.compile(r"(?im)^\s*(?!enable_testing|gen_tests_add)\w*test\w*\s*\(")
 
 
@@ -55,6 +59,9 @@ def find(root: Path, converted: Collection[Path], progress: Callable[[str], obje
                     files.rows.append(rows.of(file))
             except (ValueError, OSError) as error:
                 files.left_out[file] = getattr(error, "strerror", None) or str(error)
+        for file in (file for pattern in _PATTERNS for file in sorted(folder.glob(f"build/{pattern}"))):
+            if not file.with_name("CMakeCache.txt").exists() and not closed[folder]:
+                files.left_out[file] = "no list is looked for in a folder named build; rename the folder"
     _propose_frameworks(files.rows)
     _tell_namesakes_apart(files.rows, lists.values())
     sheets = {folder: Sheet(folder / LIST_NAME, COLUMNS) for folder in {row.file.parent for row in files.rows}}
@@ -71,7 +78,10 @@ def find(root: Path, converted: Collection[Path], progress: Callable[[str], obje
 
 def _test_files(folder: Path, names: list[str]) -> list[Path]:
     """A script beside a module of its name is no test of its own."""
-    found = [folder / name for name in sorted(names) if any(fnmatchcase(name, each) for each in _PATTERNS)]
+    own = pytest_start.file_patterns(pytest_setup.find(str(folder / "conftest.py"), {}).ini_file)
+    patterns = [*_PATTERNS, *(os.path.basename(each) for each in own)]
+    names = [name for name in sorted(names) if name.endswith((".py", ".sh")) and name not in _NO_TESTS]
+    found = [folder / name for name in names if any(fnmatchcase(name, each) for each in patterns)]
     return [file for file in found if file.suffix == ".py" or f"{file.stem}.py" not in names]
 
 

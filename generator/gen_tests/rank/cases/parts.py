@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import unittest
 import zlib
 from collections import Counter
@@ -12,19 +13,13 @@ from gen_tests.protocol import events, recorder, variables
 from gen_tests.rank.cases import progress
 from gen_tests.rank.cases.unittest_observer import case_id, cases_in, keep_in
 
+_LONGEST_TYPED_FLOAT = 8
 _CLASS_SET_UP = ("setUpClass", "tearDownClass", "setup_class", "teardown_class")
 
 
 class Part(NamedTuple):
     number: int  # from 1
     total: int
-
-
-class Member(NamedTuple):
-    """A case, as far as the division goes by it."""
-
-    case: str  # its id
-    whole_class: str = ""  # the name of its class, if that must not be divided
 
 
 def part_in(env: Mapping[str, str]) -> Part | None:
@@ -35,8 +30,8 @@ def part_in(env: Mapping[str, str]) -> Part | None:
 def keep_own(part: Part, suite: unittest.TestSuite) -> None:
     """Takes the other parts' cases out of the suite."""
     tests = list(cases_in(suite))
-    members = [Member(case_id(test), type(test).__name__ * has_class_set_up(type(test))) for test in tests]
-    own = {id(test) for test, is_own in zip(tests, belong_to(part, members), strict=True) if is_own}
+    units = [type(test).__name__ if has_class_set_up(type(test)) else unit_of(case_id(test)) for test in tests]
+    own = {id(test) for test, is_own in zip(tests, belong_to(part, units), strict=True) if is_own}
     keep_in(suite, lambda test: id(test) in own)
 
 
@@ -45,24 +40,31 @@ def has_class_set_up(kind: type) -> bool:
     return any(name in vars(each) for each in own_classes for name in _CLASS_SET_UP)
 
 
-def belong_to(part: Part, members: Sequence[Member]) -> list[bool]:
-    """For each of a module's cases. It does not depend on their order, which a plugin may have shuffled."""
-    # pytest and unittest differ on the module of a class that was imported.
-    names = [member.case.partition(".")[2] or member.case for member in members]
-    units = [member.whole_class or name for member, name in zip(members, names, strict=True)]
+def unit_of(case: str) -> str:
+    """The name of its function, without the module, on which pytest and unittest may differ."""
+    function = case.partition("[")[0]
+    return function.partition(".")[2] or function
+
+
+def is_plain(parameter: object) -> bool:
+    """Whether another process will know it again. An object has no name, and a path or a long number may be random."""
+    if type(parameter) is tuple or type(parameter) is list:
+        return all(map(is_plain, parameter))
+    if type(parameter) is float:
+        return len(repr(parameter)) <= _LONGEST_TYPED_FLOAT
+    return type(parameter) in (type(None), bool, int) or (type(parameter) is str and os.sep not in parameter)
+
+
+def belong_to(part: Part, units: Sequence[str]) -> list[bool]:
+    """For each of a module's cases. Those of one unit stay together, and their order does not matter."""
     sizes, loads, owners = Counter(units), [0] * part.total, {}
     for unit in sorted(sizes, key=lambda unit: (-sizes[unit], unit)):
         owners[unit] = loads.index(min(loads))
         loads[owners[unit]] += sizes[unit]
-    recorder.record(events.Divided(_fingerprint(names)))
+    checksum = zlib.crc32("\n".join(sorted(units)).encode(errors="replace"))
+    recorder.record(events.Divided(f"{len(units)} cases ({checksum:08x})"))
     return [owners[unit] == part.number - 1 for unit in units]
 
 
 def skip_as_empty(module: str, part: Part) -> None:
     progress.skipped(module, f"its cases are too few for part {part.number} of {part.total}; lower the parts cell")
-
-
-def _fingerprint(names: list[str]) -> str:
-    """Without parameters, which may name a rank or a temporary folder."""
-    functions = "\n".join(sorted(name.partition("[")[0] for name in names))
-    return f"{len(names)} cases ({zlib.crc32(functions.encode(errors='replace')):08x})"

@@ -51,6 +51,8 @@ class ModuleRun:
         status = self._main(["-x"] if stop_early else [])
         if status not in _FINE and not progress.has_failed():
             cause = status.name.lower().replace("_", " ") if isinstance(status, pytest.ExitCode) else "see its output"
+            if status == pytest.ExitCode.TESTS_FAILED:
+                cause = "no case failed, but a plugin failed the run, as pytest-cov does below --cov-fail-under"
             progress.crashed("", f"pytest ended with status {int(status)}: {cause}")
 
     def collect(self) -> bool:
@@ -104,7 +106,7 @@ class ModuleRun:
             yield
             return
         # Divided before any are deselected, so that a case is in the same part whatever is selected.
-        is_own = dict(zip(items, parts.belong_to(self._part, list(map(_as_a_member, items))), strict=True))
+        is_own = dict(zip(items, parts.belong_to(self._part, _units_of(items)), strict=True))
         self.in_its_part = sum(is_own.values())
         yield
         items[:] = [item for item in items if is_own.get(item, self._part.number == 1)]  # a plugin may add some
@@ -137,11 +139,21 @@ def _is_of_a_test_case(item: pytest.Item) -> bool:
     return issubclass(getattr(item, "cls", None) or object, unittest.TestCase)
 
 
-def _as_a_member(item: pytest.Item) -> parts.Member:
+def _units_of(items: list[pytest.Item]) -> list[str]:
+    """A function's cases are told apart by their parameters, since ids such as x0 and x1 follow a set's order."""
+    functions = [parts.unit_of(case_id(item.nodeid)) for item in items]
+    parameters = [sorted(item.callspec.params.items()) if hasattr(item, "callspec") else [] for item in items]
+    whole = {function for function, own in zip(functions, parameters, strict=True) if not parts.is_plain(own)}
+    return [
+        _class_with_set_up(item) or (function if function in whole or not own else f"{function}{own}")
+        for item, function, own in zip(items, functions, parameters, strict=True)
+    ]
+
+
+def _class_with_set_up(item: pytest.Item) -> str:
     classes = [node for node in item.listchain() if isinstance(node, pytest.Class)]
     has_set_up = any(parts.has_class_set_up(node.obj) for node in classes)
-    stays_whole = bool(classes) and (has_set_up or _has_class_fixture(item))
-    return parts.Member(case_id(item.nodeid), classes[0].name if stays_whole else "")
+    return classes[0].name if classes and (has_set_up or _has_class_fixture(item)) else ""
 
 
 def _has_class_fixture(item: pytest.Item) -> bool:
