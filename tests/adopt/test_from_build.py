@@ -149,7 +149,8 @@ def test_it_only_adds_lists_and_they_name_no_path_of_the_machine(adopted):
 
 def test_a_second_run_changes_nothing(adopted):
     before = snapshot(adopted.source)
-    assert "0 rows added" in adopted.gen_tests("adopt", "suite", "--build", adopted.build, env=adopted.env)
+    output = adopted.gen_tests("adopt", "suite", "--build", adopted.build, env=adopted.env)
+    assert "0 rows added" in output and "stays as it is" not in output
     assert snapshot(adopted.source) == before
 
 
@@ -170,6 +171,8 @@ def test_a_call_that_other_folders_need_and_a_tree_behind_a_link(project):
     run("cmake", "-S", link, "-B", link / "build")
     assert "keep the add_test() on line 5 only for outside" in project.gen_tests("adopt", "suite", "--build", "build")
     assert rows_in(project.source)[0]["working_directory"] == "${CMAKE_BINARY_DIR}/suite"
+    write(project.suite, {"testslist.csv": "name,command\ninside,false"})
+    assert "has other command, working_directory\n" in project.gen_tests("adopt", "suite", "--build", "build")
 
 
 def test_the_next_command_works_with_several_configurations(project):

@@ -40,6 +40,8 @@ MODULES = {
             def test_b(self, shared): note("py-b")
         @pytest.mark.parametrize("word", [(each,) for each in set("cdef")])  # in another order in each process
         def test_word(word): note(f"py-{word[0]}")
+        @pytest.mark.parametrize("number", range(3))
+        def test_number(number): pass
     """,
     "test_few": "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass",
     "test_sizes": """
@@ -74,9 +76,9 @@ def test_each_case_and_each_class_set_up_runs_once_on_every_rank(ran):
     assert {note: times for note, times in ran.notes.items() if "size" not in note} == dict.fromkeys(expected, 1)
 
 
-@pytest.mark.parametrize("row", ["test_unit", "test_py"])
-def test_the_parts_are_even(ran, row):
-    assert [len(cases_of(ran, f"{row}.part={number}of3")) for number in (1, 2, 3)] == [2, 2, 2]
+@pytest.mark.parametrize(("row", "cases"), [("test_unit", 2), ("test_py", 3)])
+def test_the_parts_are_even(ran, row, cases):
+    assert [len(cases_of(ran, f"{row}.part={number}of3")) for number in (1, 2, 3)] == [cases] * 3
 
 
 def test_a_part_without_a_case_is_a_skip(ran):
@@ -109,7 +111,8 @@ def test_list_and_why(ran):
 
 
 def test_a_case_stays_in_its_part_when_it_is_selected_and_a_missing_part_is_named(ran):
-    (case, _), name = cases_of(ran, "test_py.part=3of3"), "test_py.part=3of3"
+    name = "test_py.part=3of3"
+    case = next(case for case in cases_of(ran, name) if case.startswith("test_number"))
     assert "1 run" in ran.gen_tests("run", name, "--case", case, "--build", ran.build, env=ran.env)
     assert "missing part of test_py: 1 of 3, 2 of 3" in ran.gen_tests("report", ran.build, status=1)
 

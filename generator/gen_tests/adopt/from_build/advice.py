@@ -19,18 +19,18 @@ from gen_tests.model import LIST_NAME
 
 
 def account(move: Move) -> Iterator[str]:
-    before = set(map(id, move.listed_before))
+    new = [row for row in move.rows if row.name not in move.listed_before]
     for folder in dict.fromkeys(row.folder for row in move.rows):
-        rows = [row for row in move.rows if row.folder == folder and id(row) not in before]
+        rows = [row for row in new if row.folder == folder]
         yield f"{display_path(folder.resolve() / LIST_NAME)}: {count(len(rows), 'row')} added"
-        if old := [row.name for row in move.listed_before if row.folder == folder]:
-            yield f"  rows that it has already, and that stay as they are: {some(old)}"
+        for row in (row for row in move.rows if row.folder == folder):
+            if columns := ", ".join(move.listed_before.get(row.name, ())):
+                yield f"  the row {row.name} stays as it is, though {row.test.name} in this tree has other {columns}"
         yield from (f"  renamed: {row.test.name} is {row.name}" for row in rows if row.name != row.test.name)
         for row in (row for row in rows if row.carried):
             yield f"  in {HANDWRITTEN_NAME}, since no column has it: {', '.join(row.carried)} of {row.name}"
     for reason, names in grouped((reason, test.name) for test, reason in move.staying).items():
         yield f"left in CMake, since {reason}: {', '.join(names)}"
-    new = [row for row in move.rows if id(row) not in before]
     if untimed := sum(not row.test.properties.get("TIMEOUT") for row in new):
         yield f"{count(untimed, 'test')} had no timeout, and got {move.default_timeout} s; lower it to see a hang soon"
     if new and move.is_built_in_source:

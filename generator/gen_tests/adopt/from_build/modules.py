@@ -15,8 +15,8 @@ from gen_tests.model import PYTHON_LAUNCHER
 
 # These change only what is printed.
 _NEEDLESS = re.compile(r"-[vqs]+|--verbose|--quiet|--no-header|--(color|tb|capture)=\w+|-r\w+")
-# A module's row has its own say in these.
-_OF_THE_ROW = re.compile(r"-c|--(config-file|rootdir|confcutdir|pyargs|numprocesses|collect-only|co)(=.*)?|-n.*")
+# These choose the files, the set-up or the processes, as a module's row does itself.
+_OF_THE_ROW = re.compile(r"-c|-n.*|--(config-file|rootdir|confcutdir|pyargs|ignore|numprocesses|collect-only|co)(=.*)?")
 
 
 class Module(NamedTuple):

@@ -67,10 +67,14 @@ class Paths:
                 raise
             return os.path.relpath(path, beside)
 
+    def variable_for(self, path: str) -> str:
+        """Blank unless a cache variable has just this value."""
+        return self._cached.get(path, "")
+
     def program(self, path: str) -> str:
         name = os.path.basename(path)
         try:
-            return self.portable(path)
+            return self.variable_for(path) or self.portable(path)
         except ValueError:
             if os.path.realpath(shutil.which(name) or "") != os.path.realpath(path):
                 raise

@@ -111,10 +111,7 @@ class Rows:
     def _launcher(self, run: Unwrapped) -> dict[str, str]:
         """If no variable of CMake's names it, the supervisor looks for the one that fits."""
         variable, path = run.launcher or ("", "")
-        try:
-            return {variable: self._paths.portable(path)} if os.path.isabs(path) else {}
-        except ValueError:
-            return {}
+        return {variable: value} if (value := self._paths.variable_for(path)) else {}
 
 
 def _framework_of(file: Path) -> str:

@@ -24,6 +24,7 @@ from gen_tests.model import LIST_NAME
 from gen_tests.testlist import read_list
 
 _COLUMNS = ("name", "framework", "ranks", "timeout")
+_WHAT_IT_RUNS = ("framework", "ranks", "command", "envs", "working_directory")
 _CTESTS_USUAL_TIMEOUT = 1500
 
 
@@ -31,7 +32,8 @@ _CTESTS_USUAL_TIMEOUT = 1500
 class Move:
     default_timeout: int
     rows: list[NewRow] = field(default_factory=list)
-    listed_before: list[NewRow] = field(default_factory=list)  # those of the rows whose names a list has already
+    # Those of the rows whose names a list has already, each with the columns in which it says otherwise.
+    listed_before: dict[str, list[str]] = field(default_factory=dict)
     under_our_macros: int = 0
     staying: list[tuple[PlainTest, str]] = field(default_factory=list)  # with the reason
     others: list[PlainTest] = field(default_factory=list)  # all of the tree's that get no row, in any folder
@@ -109,15 +111,17 @@ def _write(result: Move) -> None:
         path = folder.resolve() / LIST_NAME
         sheet, cmake = Sheet(path, _COLUMNS), []
         earlier = read_list(path, require_files=False).rows if path.exists() else []
-        listed = {variant.name for row in earlier for variant in row.variants()}
-        for row in (row for row in result.rows if row.folder == folder):
-            if row.name in listed:
-                result.listed_before.append(row)
+        listed = {variant.name: sheet.rows[row.line] for row in earlier for variant in row.variants()}
+        rows = [row for row in result.rows if row.folder == folder]
+        for row in rows:
+            if cells := listed.get(row.name):
+                result.listed_before[row.name] = [
+                    column for column in _WHAT_IT_RUNS if cells.get(column, "") != row.cells.get(column, "")
+                ]
                 continue
             sheet.append(row.cells)
             cmake += [_set_property(row.name, name, values, new_names) for name, values in row.carried.items()]
-            result.files[path] = b""
-        if path in result.files:
+        if any(row.name not in listed for row in rows):
             result.files[path] = sheet.to_bytes()
         if cmake:
             path = path.with_name(HANDWRITTEN_NAME)
