@@ -55,6 +55,12 @@ def cells_of(registration: Registration) -> Cells:
     return cells
 
 
+def can_be_a_name(text: str) -> bool:
+    """Of a row, just as it is."""
+    name, remarks = parse_cell("name", text)
+    return name == text and not remarks.errors
+
+
 def label_cells(labels: Sequence[str]) -> Cells:
     run_type = next((label for label in labels if label.removeprefix("RUN_TYPE=") in set(RUN_TYPES) - {label}), "")
     others = joined(label for label in labels if label != run_type)

@@ -7,6 +7,9 @@ import re
 import warnings
 from pathlib import Path
 
+from gen_tests.frameworks.adapter import Adapter
+from gen_tests.frameworks.registry import BUILT_IN
+
 _RUNNERS = re.compile(
     r"((sys\.exit|exit|raise SystemExit)\()?"
     r"((unittest\.)?main\((verbosity=\d)?\)|pytest\.main\(\[('-[vqsx]+', )*__file__(, '-[vqsx]+')*\]\))\)?"
@@ -24,10 +27,12 @@ def parsed(path: Path) -> ast.Module | None:
         return None
 
 
-def imported_packages(module: ast.Module) -> set[str]:
+def frameworks_of(module: ast.Module) -> list[Adapter]:
+    """Those that it imports."""
     names = [alias.name for node in ast.walk(module) if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module or "" for node in ast.walk(module) if isinstance(node, ast.ImportFrom) and not node.level]
-    return {name.partition(".")[0] for name in names}
+    packages = {name.partition(".")[0] for name in names}
+    return [adapter for adapter in BUILT_IN if adapter.package.partition(".")[0] in packages]
 
 
 def defines_cases(module: ast.Module) -> bool:
@@ -74,8 +79,7 @@ def main_feeds_its_tests(module: ast.Module) -> bool:
 
 def main_does_more(module: ast.Module) -> bool:
     """Than call its tests, or some runner of them."""
-    has_own_main = any(isinstance(each, ast.FunctionDef) and each.name == "main" for each in module.body)
-    runner = r"(\w+\.)+main|(\w+\.)*(run_tests|test\w*|exit)|SystemExit" + ("" if has_own_main else "|main")
+    runner = r"(\w+\.)+main|(\w+\.)*(run_tests|test\w*|exit)|SystemExit" + ("" if _has_own_main(module) else "|main")
     calls = [node for block in main_blocks(module) for node in ast.walk(block) if isinstance(node, ast.Call)]
     return not all(re.fullmatch(runner, ast.unparse(call.func)) for call in calls)
 
@@ -83,5 +87,8 @@ def main_does_more(module: ast.Module) -> bool:
 def main_only_runs_its_cases(module: ast.Module) -> bool:
     """Whether importing it, and running its cases, leaves out nothing that running it as a script does."""
     statements = [ast.unparse(statement) for block in main_blocks(module) for statement in block.body]
-    has_own_main = any(isinstance(each, ast.FunctionDef) and each.name == "main" for each in module.body)
-    return bool(statements) and all(map(_RUNNERS.fullmatch, statements)) and not has_own_main
+    return bool(statements) and all(map(_RUNNERS.fullmatch, statements)) and not _has_own_main(module)
+
+
+def _has_own_main(module: ast.Module) -> bool:
+    return any(isinstance(each, ast.FunctionDef) and each.name == "main" for each in module.body)

@@ -14,6 +14,8 @@ from gen_tests.testlist.decode import read_text
 from gen_tests.testlist.records import records
 from gen_tests.testlist.table import OWN_PREFIX, cells_by_column, find_header
 
+FIRST_COLUMNS = ("name", "framework", "ranks", "timeout")  # of a new list that is not Paddle's
+
 
 def _exact_encoding(data: bytes) -> str:
     """One that leaves the byte-order mark in the text, and so writes it back as it was."""
@@ -24,7 +26,7 @@ def _exact_encoding(data: bytes) -> str:
 
 
 class Sheet:
-    def __init__(self, path: Path, columns_if_new: Iterable[str]) -> None:
+    def __init__(self, path: Path, columns_if_new: Iterable[str] = FIRST_COLUMNS) -> None:
         testlist = TestList(path)
         data, text = (",".join(columns_if_new) + "\n").encode(), ",".join(columns_if_new)
         if path.exists():

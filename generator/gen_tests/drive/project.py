@@ -10,10 +10,10 @@ from pathlib import Path
 from gen_tests.base.errors import Diagnostic, InputError
 from gen_tests.base.reading import text_or_blank
 from gen_tests.buildtree import paths
+from gen_tests.buildtree.cache import CACHE_NAME, cache_entries
 from gen_tests.generate.tree import CMAKE_NAME
 
 DEFAULT_BUILD = "build"
-CACHE_NAME = "CMakeCache.txt"
 # In the cache of a tree that was made from lists alone. The macros take it for the top of the sources.
 LISTS_FOLDER = "_gen_tests_source_root"
 
@@ -47,8 +47,7 @@ def configured_around(folder: Path) -> Project | None:
 
 
 def cache_entry(build: Path, name: str) -> str:
-    entry = re.search(rf"(?m)^{name}:\w+=(.*)$", text_or_blank(str(build / CACHE_NAME), errors="surrogateescape"))
-    return entry[1] if entry else ""
+    return cache_entries(build).get(name, "")
 
 
 def _found_in(build: Path, start: Path) -> Project | None:

@@ -41,6 +41,13 @@ def split_options(launcher: str, words: Sequence[str], arities: Mapping[str, int
     return options, rest[1:] if rest[:1] == ["--"] else rest
 
 
+def refuse_unusual(launcher: str, given: Mapping[str, str], usual_values: Mapping[str, tuple[str, ...]]) -> None:
+    """For the options that a row has only at these values."""
+    for name, usual in usual_values.items():
+        if name in given and given[name] not in usual:
+            raise ValueError(f"no cell stands for {launcher}'s --{name} {given[name]}")
+
+
 def count_of_ranks(launcher: str, text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise ValueError(f"it leaves the number of ranks to {launcher}")

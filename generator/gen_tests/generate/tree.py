@@ -22,9 +22,12 @@ def read_cmake(path: Path) -> str | None:
         return None
 
 
-def source_folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder from `root` down with its file names, in a fixed order."""
+def source_folders(root: Path, but_with: Collection[str] = ()) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder from `root` down with its file names, in a fixed order. It stops at one with a file of `but_with`."""
     for folder, subfolders, files in os.walk(root):
+        if any(name in files for name in but_with) and Path(folder) != root:
+            subfolders.clear()
+            continue
         subfolders[:] = sorted(name for name in subfolders if _is_source_folder(os.path.join(folder, name)))
         yield Path(folder), files
 

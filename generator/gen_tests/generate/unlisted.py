@@ -16,11 +16,8 @@ from gen_tests.testlist.directives import UNLISTED
 def unlisted_files(testlist: TestList) -> list[Diagnostic]:
     """Those beside the list, and those in subfolders that have no list or CMake of their own."""
     top, named = testlist.path.parent, names_in(testlist)
-    ours, warnings = {top}, []
-    for folder, names in source_folders(top):
-        if folder != top and (folder.parent not in ours or LIST_NAME in names or CMAKE_NAME in names):
-            continue
-        ours.add(folder)
+    warnings = []
+    for folder, names in source_folders(top, but_with=(LIST_NAME, CMAKE_NAME)):
         for file in (folder / name for name in sorted(names) if fnmatchcase(name, "test_*.py")):
             path = file.relative_to(top).as_posix()
             is_named = path.removesuffix(".py") in named or file.name == PYTHON_LAUNCHER

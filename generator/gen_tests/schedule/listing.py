@@ -30,7 +30,12 @@ class Listed(NamedTuple):
     name: str
     command: list[str]
     properties: dict[str, Any]
-    backtrace: tuple[Frame, ...] = ()  # from its add_test() outwards
+
+
+class Unbuilt(NamedTuple):
+    test: Listed  # with its command as it was written, whether or not the program exists
+    folder: str  # of the build tree
+    backtrace: tuple[Frame, ...]  # from its add_test() outwards
 
 
 def bracket(text: str) -> str:
@@ -50,28 +55,31 @@ def find_tool(name: str) -> str:
 
 def list_tests(build: str | os.PathLike[str], selection: Sequence[str] = (), ctest: str = "") -> list[Listed]:
     """Of every shard."""
-    return _list(build, "", selection, ctest)[0]
+    return _tests_in(_list(build, "", selection, ctest)[0])
 
 
 def list_matching(build: Path, pattern: str, selection: Sequence[str] = ()) -> tuple[list[Listed], list[str]]:
     """The tests whose names match CMake's regular expression, and the names of the others. Quick in a large tree."""
     only_some = (data_folder("cmake") / "internal/only_some_tests.cmake").as_posix()
     preamble = f"set(_gen_tests_pattern {bracket(pattern)})\ninclude({bracket(only_some)})\n"
-    tests, messages = _list(build, preamble, selection, "")
-    return tests, re.findall(r"^other test: (.*)", messages, re.MULTILINE)
+    listing, messages = _list(build, preamble, selection, "")
+    return _tests_in(listing), re.findall(r"^other test: (.*)", messages, re.MULTILINE)
 
 
-def list_unbuilt(build: Path, selection: Sequence[str], ctest: str) -> list[tuple[Listed, str]]:
-    """With the commands as they were written, whether or not their programs exist, and each with its build folder."""
+def list_unbuilt(build: Path, selection: Sequence[str], ctest: str) -> list[Unbuilt]:
     whole_commands = (data_folder("cmake") / "internal/whole_commands.cmake").as_posix()
     preamble = f"set(_gen_tests_program {bracket(sys.executable)})\ninclude({bracket(whole_commands)})\n"
-    tests = _list(build, preamble, selection, ctest)[0]
-    return [(test._replace(command=test.command[2:]), test.command[1]) for test in tests]
+    listing = _list(build, preamble, selection, ctest)[0]
+    backtraces = [tuple(_frames(listing["backtraceGraph"], test.get("backtrace"))) for test in listing["tests"]]
+    return [
+        Unbuilt(test._replace(command=test.command[2:]), test.command[1], backtrace)
+        for test, backtrace in zip(_tests_in(listing), backtraces, strict=True)
+    ]
 
 
 def _list(
     build: str | os.PathLike[str], preamble: str, selection: Sequence[str], ctest: str
-) -> tuple[list[Listed], str]:
+) -> tuple[dict[str, Any], str]:
     """ctest runs in a scratch folder, because even listing replaces a tree's last log."""
     with tempfile.TemporaryDirectory(prefix="gen_tests-") as scratch:
         subdirs = f"subdirs({bracket(Path(build).resolve().as_posix())})\n"
@@ -80,17 +88,16 @@ def _list(
         done = subprocess.run(command, cwd=scratch, env={**os.environ, LISTING: "1"}, capture_output=True)
     if done.returncode:
         raise InputError(f"ctest cannot list the tests of {build}:\n{done.stderr.decode(errors='replace')}")
-    listing = json.loads(done.stdout.decode(errors="replace"))
-    tests = [
+    return json.loads(done.stdout.decode(errors="replace")), done.stderr.decode(errors="replace")
+
+
+def _tests_in(listing: dict[str, Any]) -> list[Listed]:
+    return [
         Listed(
-            test["name"],
-            test.get("command", []),
-            {each["name"]: each["value"] for each in test.get("properties", [])},
-            tuple(_frames(listing["backtraceGraph"], test.get("backtrace"))),
+            test["name"], test.get("command", []), {each["name"]: each["value"] for each in test.get("properties", [])}
         )
         for test in listing["tests"]
     ]
-    return tests, done.stderr.decode(errors="replace")
 
 
 def _frames(graph: dict[str, Any], index: int | None) -> Iterator[Frame]:

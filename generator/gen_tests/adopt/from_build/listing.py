@@ -32,9 +32,10 @@ def read_tests(build: Path, cache: dict[str, str]) -> list[PlainTest]:
     ctest = cache.get("CMAKE_CTEST_COMMAND", "")
     folders_of = functools.cache(_folders_of)
     tests = []
-    for listed, folder in list_unbuilt(build, first_configuration(cache), ctest if Path(ctest).is_file() else ""):
+    unbuilt = list_unbuilt(build, first_configuration(cache), ctest if Path(ctest).is_file() else "")
+    for listed, folder, backtrace in unbuilt:
         source, binary = folders_of(Path(folder)) or (Path(cache["CMAKE_HOME_DIRECTORY"]), build)
-        tests.append(PlainTest(listed.name, listed.command, listed.properties, source, binary, listed.backtrace))
+        tests.append(PlainTest(listed.name, listed.command, listed.properties, source, binary, backtrace))
     return tests
 
 

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gen_tests.adopt import module_text
-from gen_tests.adopt.cells import Cells
+from gen_tests.adopt.cells import Cells, can_be_a_name
 from gen_tests.adopt.from_build import commands, modules, properties
 from gen_tests.adopt.from_build.commands import Unwrapped
 from gen_tests.adopt.from_build.listing import PlainTest
 from gen_tests.adopt.from_build.paths import Paths
 from gen_tests.base.files import is_within
-from gen_tests.frameworks.registry import BUILT_IN
 from gen_tests.keywords import RESERVED_NAMES
 from gen_tests.resources.vendors import CUDA_VARIABLE
 from gen_tests.testlist import command
@@ -80,10 +79,9 @@ class Rows:
         return f"test_{name}" if name in RESERVED_NAMES or not re.match(r"\w", name) else name
 
     def _can_have_a_row(self, module: Path) -> bool:
-        name, remarks = parse_cell("name", module.stem)
         is_in_the_build = is_within(str(module), self._paths.build) and self._paths.build != self._paths.source
         is_ours = module.resolve().is_relative_to(self._root) and not is_in_the_build
-        return is_ours and name == module.stem and not remarks.errors
+        return is_ours and can_be_a_name(module.stem)
 
     def _command(self, run: Unwrapped) -> str:
         program, *arguments = run.words
@@ -116,8 +114,8 @@ class Rows:
 
 def _framework_of(file: Path) -> str:
     text = module_text.parsed(file)
-    imported = module_text.imported_packages(text) if text else set()
-    return next((each.name for each in BUILT_IN if each.package.partition(".")[0] in imported), "")
+    used = module_text.frameworks_of(text) if text else []
+    return used[0].name if used else ""
 
 
 def _check(cells: Cells, variables: dict[str, str]) -> None:

@@ -16,14 +16,13 @@ from gen_tests.adopt.from_build.rows import NewRow, Rows
 from gen_tests.adopt.sheet import Sheet
 from gen_tests.base.errors import Diagnostic, InputError, display_path
 from gen_tests.base.reading import text_or_blank
-from gen_tests.base.wording import some
+from gen_tests.base.wording import grouped, some
 from gen_tests.buildtree.cache import read_cache
 from gen_tests.generate.cmake_text import quote
 from gen_tests.generate.tree import HANDWRITTEN_NAME, read_cmake
 from gen_tests.model import LIST_NAME
 from gen_tests.testlist import read_list
 
-_COLUMNS = ("name", "framework", "ranks", "timeout")
 _WHAT_IT_RUNS = ("framework", "ranks", "command", "envs", "working_directory")
 _CTESTS_USUAL_TIMEOUT = 1500
 
@@ -107,12 +106,11 @@ def _give_unique_names(new: list[NewRow], rows: Rows, taken: set[str]) -> None:
 
 def _write(result: Move) -> None:
     new_names = {row.test.name: row.name for row in result.rows}
-    for folder in dict.fromkeys(row.folder for row in result.rows):
+    for folder, rows in grouped((row.folder, row) for row in result.rows).items():
         path = folder.resolve() / LIST_NAME
-        sheet, cmake = Sheet(path, _COLUMNS), []
+        sheet, cmake = Sheet(path), []
         earlier = read_list(path, require_files=False).rows if path.exists() else []
         listed = {variant.name: sheet.rows[row.line] for row in earlier for variant in row.variants()}
-        rows = [row for row in result.rows if row.folder == folder]
         for row in rows:
             if cells := listed.get(row.name):
                 result.listed_before[row.name] = [

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gen_tests.adopt import module_text
+from gen_tests.adopt.cells import can_be_a_name
 from gen_tests.adopt.from_files import launchers
-from gen_tests.frameworks.registry import BUILT_IN
 from gen_tests.model import PYTHON_LAUNCHER
-from gen_tests.testlist.reader import parse_cell
 
 
 @dataclass
@@ -29,12 +28,11 @@ class Rows:
 
     def of(self, file: Path) -> NewRow:
         """Raises ValueError with the reason why it gets none."""
-        name, remarks = parse_cell("name", file.stem)
-        if remarks.errors or name != file.stem:
+        if not can_be_a_name(file.stem):
             raise ValueError("a row's name is letters, digits, _ and -; rename the file")
         if file.name == PYTHON_LAUNCHER:
             raise ValueError("in a list, that name stands for the runner of modules")
-        row = NewRow(file, {"name": name})
+        row = NewRow(file, {"name": file.stem})
         # A script beside a module of its name is that module's launcher.
         if (script := file.with_suffix(".sh")).is_file():
             row.cells["launcher"] = script.name
@@ -47,8 +45,7 @@ class Rows:
         folders = [folder for folder in row.file.parents if folder.is_relative_to(self._root)]
         files = [folder / "conftest.py" for folder in folders if (folder / "conftest.py").is_file()]
         conftests = [each for each in map(self._parsed, files) if each]
-        imports = [module_text.imported_packages(each) for each in (module, *conftests)]
-        used = [each for names in imports for each in BUILT_IN if each.package.partition(".")[0] in names]
+        used = [adapter for each in (module, *conftests) for adapter in module_text.frameworks_of(each)]
         for adapter in used if "launcher" not in row.cells else ():
             habits = adapter.habits()
             if habits and (sign := launchers.sign_in(module, conftests, habits)):

@@ -20,7 +20,6 @@ from gen_tests.model import LIST_NAME, PADDLE_COLUMNS, TestList, name_part
 from gen_tests.rank.cases import pytest_setup
 from gen_tests.testlist import read_list
 
-COLUMNS = ("name", "framework", "ranks", "timeout")
 WITH_BUILD = "configure the project, and adopt it with --build"
 _PATTERNS = ("test_*.py", "*_test.py", "test_*.sh")
 _NO_TESTS = ("conftest.py", "__init__.py")
@@ -64,7 +63,7 @@ def find(root: Path, converted: Collection[Path], progress: Callable[[str], obje
                 files.left_out[file] = "no list is looked for in a folder named build; rename the folder"
     _propose_frameworks(files.rows)
     _tell_namesakes_apart(files.rows, lists.values())
-    sheets = {folder: Sheet(folder / LIST_NAME, COLUMNS) for folder in {row.file.parent for row in files.rows}}
+    sheets = {folder: Sheet(folder / LIST_NAME) for folder in {row.file.parent for row in files.rows}}
     for row in files.rows:
         notes = f"ranks is a proposal, since {row.proposals['ranks']}" if "ranks" in row.proposals else ""
         sheets[row.file.parent].append(row.cells | {"notes": notes})
@@ -98,7 +97,7 @@ def _why_closed(folder: Path, lists: dict[Path, TestList], converted: Collection
 
 def _is_paddles(testlist: TestList) -> bool:
     """Such trees have many files named test_* that only other tests start."""
-    return testlist.has_errors or set(PADDLE_COLUMNS) <= set(Sheet(testlist.path, ()).columns)
+    return testlist.has_errors or set(PADDLE_COLUMNS) <= set(Sheet(testlist.path).columns)
 
 
 def _why_left_out(file: Path, lists: dict[Path, TestList], why_closed: str) -> str:

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from gen_tests.frameworks.habits import Habits, Launch, count_of_ranks, split_options
+from gen_tests.frameworks.habits import Habits, Launch, count_of_ranks, refuse_unusual, split_options
 
 _DEVICES = ("devices", "gpus", "xpus", "npus", "selected-gpus")
 # The supervisor chooses the address, and keeps the logs.
 _REPLACED = ("master", "start-port", "job-id", "log-dir", "log-level", "log-overwrite")
-_USUAL_VALUES = {"nnodes": "1", "run-mode": "collective"}
+_USUAL_VALUES = {"nnodes": ("1",), "run-mode": ("collective",)}
 _ARITIES = dict.fromkeys(("nproc-per-node", *_DEVICES, *_REPLACED, *_USUAL_VALUES), 1)
 
 
 def _read_launch(launcher: str, arguments: list[str]) -> Launch:
     options, words = split_options(launcher, arguments, _ARITIES)
     given = {name: values[0] for name, values in options}
-    for name, usual in _USUAL_VALUES.items():
-        if given.get(name, usual) != usual:
-            raise ValueError(f"no cell stands for {launcher}'s --{name} {given[name]}")
+    refuse_unusual(launcher, given, _USUAL_VALUES)
     devices = [device for name in _DEVICES for device in given.get(name, "").split(",") if device]
     ranks = count_of_ranks(launcher, given.get("nproc-per-node", str(len(devices))))
     return Launch(ranks, ["python", *words] if words[:1] and words[0].endswith(".py") else words, {})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gen_tests.frameworks.habits import Habits, Launch, count_of_ranks, split_options
+from gen_tests.frameworks.habits import Habits, Launch, count_of_ranks, refuse_unusual, split_options
 
 # The supervisor chooses the address, and keeps the logs.
 _REPLACED = (
@@ -17,9 +17,7 @@ _ARITIES |= dict.fromkeys(("standalone", "m", "module", "no-python", "use-env"),
 def _read_launch(launcher: str, arguments: list[str]) -> Launch:
     options, words = split_options(launcher, arguments, _ARITIES)
     given = {name: "".join(values) for name, values in options}
-    for name, usual in _USUAL_VALUES.items():
-        if given.get(name, usual[0]) not in usual:
-            raise ValueError(f"no cell stands for {launcher}'s --{name} {given[name]}")
+    refuse_unusual(launcher, given, _USUAL_VALUES)
     if launcher == "torch.distributed.launch" and "use-env" not in given:
         raise ValueError(f"{launcher} gives each rank a --local-rank of its own, which no cell can")
     python = [] if "no-python" in given else ["python", "-m"] if given.keys() & {"m", "module"} else ["python"]
