@@ -32,6 +32,7 @@ class Job:
     need: Need = field(default_factory=Need)  # on each host
     placement: Placement = field(default_factory=Placement)  # with several nodes, each host finds its own
     env: dict[str, str] = field(default_factory=dict)  # all but what placement, ports and ranks add
+    preloads: list[str] = field(default_factory=list)  # libraries of ours, for its processes alone
     cwd: str = ""
     source: str = ""  # the list's folder, for which `cwd` usually stands
     binary: str = ""  # of a row's job: the folder of the build tree in which CMake has registered it

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from gen_tests.base.installation import HOOK_FOLDER
 from gen_tests.frameworks.adapter import Adapter, Seat
 from gen_tests.frameworks.registry import adapter_for, adapters_with
+from gen_tests.native import preloading
 from gen_tests.protocol import variables
 from gen_tests.protocol.job import Job
 
@@ -39,6 +40,7 @@ def for_all_ranks(job: Job) -> dict[str, str]:
     """The job's environment once it has its placement."""
     env = job.env | job.placement.env | adapter_for(job.framework).job_variables(job)
     env["PWD"] = job.cwd  # the job's own is the user's shell's, by which a relative hostfile is found
+    env |= preloading.variables_for(job.preloads, env)
     if sys.platform == "linux" and job.nodes == 1:
         env.setdefault("GLOO_SOCKET_IFNAME", "lo")
     if job.placement.is_simulated:
