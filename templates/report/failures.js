@@ -41,13 +41,14 @@ function addCalls(parent, attempt) {
   for (const { rank, state } of ranks) add(add(titles, "th", `rank ${rank}`), "span", state ?? "", "quiet");
   for (const { key, number, group } of callsInOrder(ranks)) {
     const row = add(table, "tr");
-    add(add(row, "th", number ?? ""), "span", group ? `of [${group.join(",\u200b")}]` : "", "quiet");
+    add(add(row, "th", number || ""), "span", group ? `of [${group.join(",\u200b")}]` : "", "quiet");
     for (const { calls } of ranks) {
       const call = calls.find((each) => each.key === key);
       const cell = add(row, "td", "", call?.marked ? "marked" : "");
       if (!call) continue;
       add(cell, call.marked ? "b" : "span", call.text);
-      const place = call.file ? `${call.file.split(/[/\\]/).pop()}:${call.line}` : "";
+      const within = call.address ? `+0x${call.address.toString(16)}` : `:${call.line}`;
+      const place = call.file ? call.file.split(/[/\\]/).pop() + within : "";
       add(cell, "span", [place, casesDiffer && call.case].filter(Boolean).join(" in "), "quiet").title = call.file ?? "";
     }
   }

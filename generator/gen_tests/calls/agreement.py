@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Collection, Iterable, Mapping
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 from math import prod
 
-from gen_tests.calls.entries import NEW_GROUP, RECV, SEND, Call, Signature
+from gen_tests.calls import data
+from gen_tests.calls.entries import NEW_GROUP, PROBE, RECV, SEND, Call, Signature
 
 
 def is_message(call: Call) -> bool:
-    return call.signature.operation in (SEND, RECV)
+    return call.signature.operation in (SEND, RECV, PROBE)
 
 
 def all_match(calls: Mapping[int, Call]) -> bool:
@@ -20,7 +22,23 @@ def all_match(calls: Mapping[int, Call]) -> bool:
     if len(signatures) > 1 and next(iter(signatures)).operation == NEW_GROUP:
         members = [(rank, call.signature.new_members) for rank, call in calls.items()]
         return not any(_get_in_the_way(*one, *other) for one, other in permutations(members, 2))
-    return len(signatures) == 1 or all(_match(*pair) for pair in combinations(signatures, 2))
+    return len(signatures) == 1 or _match_in_pairs(frozenset(signatures))
+
+
+@functools.lru_cache(maxsize=1024)
+def _match_in_pairs(signatures: frozenset[Signature]) -> bool:
+    return all(_match(*pair) for pair in combinations(signatures, 2)) and all(
+        _arrives(*pair) for pair in product(signatures, repeat=2)
+    )
+
+
+def _arrives(sender: Signature, receiver: Signature) -> bool:
+    """A message may be shorter than its receiver's buffer. In a collective call the sizes must be equal."""
+    sent, received = sender.sends, receiver.receives
+    if not sent or not received:
+        return True
+    sent_count, received_count = sent.count_for(receiver.seat), received.count_for(sender.seat)
+    return data.agree(sent, sent_count, received, received_count, may_be_shorter=sender.operation == SEND)
 
 
 def _get_in_the_way(rank: int, members: int, other_rank: int, other_members: int) -> bool:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gen_tests.calls import entries, judge, wording
 from gen_tests.calls.collector import Update
 from gen_tests.calls.coverage import Coverage, coverage_of
-from gen_tests.calls.entries import RENDEZVOUS, Call, Member
+from gen_tests.calls.entries import RENDEZVOUS, Call, Member, Misuse
 from gen_tests.calls.judge import Finding, Progress
 from gen_tests.calls.ledger import RankLog, World
 from gen_tests.protocol.findings import CallsReport, DisagreementKind
@@ -20,6 +22,8 @@ SECONDS_TO_CONFIRM = 0.4
 _SECONDS_TO_RAISE = 5.0
 # How long a world whose known members have all ended waits for the records of the others.
 _SECONDS_FOR_LATECOMERS = 2.0
+# Of one record, at one look. Other hosts may send them faster than they can be judged.
+_MOST_ENTRIES = 100_000
 
 
 class Scope(NamedTuple):
@@ -43,6 +47,7 @@ class Check:
     """Judges the worlds below one job. `progress` is that of the job's ranks, and is empty if it has none."""
 
     def __init__(self) -> None:
+        self.misuses: dict[object, tuple[Member, Misuse]] = {}  # The first at each place of each rank, in each case.
         self._forgotten = Coverage()
         self._worlds: list[World] = []
         self._open_records: dict[str, World] = {}
@@ -51,13 +56,14 @@ class Check:
         self._confirmed: tuple[World, Finding] | None = None
         self._left_to_time_out: dict[World, Finding] = {}
 
-    def add(self, updates: Iterable[Update], case_at: Callable[[float], str] | None = None) -> None:
+    def add(self, updates: Sequence[Update], case_at: Callable[[float], str] | None = None) -> None:
         """`case_at` names the case that was running at a time, for ranks that do not run the cases themselves."""
-        for update in updates:
+        for update in _without_a_backlog(updates):
             rank = update.member.rank
             if update.record not in self._open_records:
                 self._open_records[update.record] = self._admit(update.member)
             world = self._open_records[update.record]
+            world.logs[rank].threads = update.threads
             if update.has_gap:
                 world.add_gap(rank)
             for data in update.entries:
@@ -66,6 +72,9 @@ class Check:
                 except ValueError:
                     world.add_gap(rank)
                     continue
+                if isinstance(entry, Misuse):
+                    call = entry.call._replace(time=entry.call.time + update.clock_offset)
+                    self.misuses.setdefault((rank, call.place, call.case), (update.member, entry._replace(call=call)))
                 if update.clock_offset and isinstance(entry, Call):
                     entry = entry._replace(time=entry.time + update.clock_offset)
                 if case_at and isinstance(entry, Call):
@@ -168,6 +177,16 @@ class Check:
                 self._worlds.remove(world)
                 self._left_to_time_out.pop(world, None)
                 self._forgotten += coverage_of(world)
+
+
+def _without_a_backlog(updates: Sequence[Update]) -> Iterator[Update]:
+    left: Counter[str] = Counter()
+    for update in updates:
+        left[update.record] += len(update.entries)
+    for update in updates:
+        is_dropped = left[update.record] > max(_MOST_ENTRIES, len(update.entries))
+        left[update.record] -= len(update.entries)
+        yield dataclasses.replace(update, entries=[], has_gap=True) if is_dropped else update
 
 
 def _progress_in(world: World, progress: Mapping[int, Progress]) -> Mapping[int, Progress]:

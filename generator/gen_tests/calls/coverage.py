@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gen_tests.base.frozen import dataclass
-from gen_tests.calls import agreement, judge, wording
+from gen_tests.calls import absence, agreement, wording
 from gen_tests.calls.entries import NEW_GROUP, RENDEZVOUS
 from gen_tests.calls.ledger import Channel, World
 
@@ -38,6 +38,7 @@ def _gaps_in(world: World) -> Iterator[str]:
             continue
         if log.has_gap:
             yield f"some calls of rank {rank} (they came faster than its record was read)"
+        yield from log.left_out
         for unseen in log.unseen.values():
             yield f"some calls of {wording.group_text(unseen.group, world)} ({unseen.reason})"
     for channel in world.channels.values():
@@ -49,7 +50,7 @@ def _gaps_in_channel(world: World, channel: Channel) -> Iterator[str]:
     calls = f"the calls of {'new_group' if name.operation == NEW_GROUP else wording.group_text(name.group, world)}"
     if name.receiver is not None:
         calls = f"the messages to rank {name.receiver} in {wording.group_text(name.group, world)}"
-    number, reason = judge.first_doubt(world, channel)
+    number, reason = absence.first_doubt(world, channel)
     if reason and number <= max(channel.reached.values(), default=0):
         yield f"{calls}{f' from number {number} on' if number > 1 else ''} ({reason})"
     if channel.has_overflowed:

@@ -5,14 +5,15 @@ Each rule holds back wherever a correct program could have left the same records
 
 from __future__ import annotations
 
-import math
+import functools
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import field
 
 from gen_tests.base.frozen import dataclass
 from gen_tests.calls import agreement
-from gen_tests.calls.entries import NEW_GROUP, RECV, RENDEZVOUS, SEND, Wait, ranks_in
-from gen_tests.calls.ledger import Channel, Issued, RankLog, World
+from gen_tests.calls.absence import absent_ranks, first_doubt, ranks_needed
+from gen_tests.calls.entries import NEW_GROUP, RECV, RENDEZVOUS, SEND, Wait, Waiting
+from gen_tests.calls.ledger import Issued, RankLog, World
 from gen_tests.protocol.findings import DisagreementKind
 
 # In these, data flows from the root to the others, or from the others to the root.
@@ -61,62 +62,28 @@ def plans_differ(progress: Mapping[int, Progress]) -> bool:
     return len({each.plan for each in progress.values() if each.plan is not None}) > 1
 
 
-def absent_ranks(world: World, issued: Issued) -> list[int]:
-    """Those that are known not to have made their side of the call."""
-    absent = []
-    for rank in _ranks_needed(issued):
-        log = world.logs.get(rank)
-        unseen = log and log.unseen.get(issued.call.group)
-        if unseen and unseen.times > issued.call.unseen:
-            is_absent = False  # It may have made it past the recorder.
-        elif rank in issued.channel.reached:
-            is_absent = issued.channel.reached[rank] < issued.call.number
-        elif log:
-            is_absent = not log.has_gap
-        else:  # A rank without a record may run unrecorded, unless it has not even come to the rendezvous.
-            is_absent = world.address == RENDEZVOUS
-        if is_absent:
-            absent.append(rank)
-    return absent
-
-
-def _ranks_needed(issued: Issued) -> tuple[int, ...]:
-    signature = issued.call.signature
-    if signature.operation != NEW_GROUP:
-        return issued.channel.ranks
-    return ranks_in(signature.new_members) if agreement.meets_others(issued.rank, signature.new_members) else ()
-
-
-def first_doubt(world: World, channel: Channel) -> tuple[float, str]:
-    """The number from which the channel's calls may not pair up by their numbers, and why."""
-    name = channel.name
-    if name.sender is not None and name.sender == name.receiver:
-        return 0, ""  # A message to oneself has no other rank to disagree with.
-    if name.receiver is not None and name._replace(sender=None) in world.channels:
-        return 0, "a receive from any rank may take any of them"
-    raised = "a call raised an error on some ranks only"  # It may or may not have used up its number there.
-    doubts = [(number + 1, raised) for number, ranks in channel.raised.items() if len(ranks) < len(channel.ranks)]
-    if channel.shifted_at is not None:
-        reasons = [log.unseen[name.group].reason for log in world.logs.values() if name.group in log.unseen]
-        doubts.append((channel.shifted_at, f"{reasons[0]}, on some ranks only" if reasons else raised))
-    return min(doubts, default=(math.inf, ""))
-
-
 def awaited_calls(log: RankLog, wait: Wait) -> list[Issued]:
     return [log.open[serial] for serial in wait.serials if serial in log.open]
 
 
 def may_be_unexpected(world: World, progress: Mapping[int, Progress], issued: Issued) -> bool:
     """Whether the call has raised an error, and nothing since has shown that the rank took that in its stride."""
-    log = world.logs[issued.rank]
-    has_passed = issued.call.case in progress.get(issued.rank, Progress()).passed
-    return issued in log.last_errors and not log.has_left and not has_passed
+    log, own = world.logs[issued.rank], progress.get(issued.rank, Progress())
+    has_left_well = log.has_left and not own.has_failed
+    return issued in log.last_errors and not has_left_well and issued.call.case not in own.passed
 
 
 def has_finished(log: RankLog | None, progress: Progress) -> bool:
     if progress.has_failed:
         return False
-    return progress.has_exited or (log is not None and log.has_left)
+    if log is None:
+        return progress.has_exited
+    return log.has_left or (progress.has_exited and not log.member.takes_leave)
+
+
+def _all_threads_wait(log: RankLog) -> bool:
+    threads = max((wait.threads or log.threads for wait in log.waits.values()), default=0)
+    return 0 < threads <= len(log.waits)
 
 
 class _Rules:
@@ -124,7 +91,7 @@ class _Rules:
         self._world, self._has_failed = world, has_failed
         self._progress = {rank: progress.get(rank, Progress()) for rank in range(world.size)}
         self._finished = {rank for rank, each in self._progress.items() if has_finished(world.logs.get(rank), each)}
-        self._limits = {channel: first_doubt(world, channel)[0] for channel in world.channels.values()}
+        self._limit_of = functools.cache(lambda channel: first_doubt(world, channel)[0])
 
     def calls_broken_off(self) -> Iterator[Finding]:
         for channel in self._world.channels.values():
@@ -166,7 +133,7 @@ class _Rules:
             for number in sorted(channel.open):
                 calls = tuple(issued for _, issued in sorted(channel.open[number].items()))
                 if channel.name.operation == NEW_GROUP:  # Only its members wait in it, and not on every backend.
-                    calls = tuple(issued for issued in calls if _ranks_needed(issued) and not issued.is_done)
+                    calls = tuple(issued for issued in calls if ranks_needed(issued) and not issued.is_done)
                 absent = self._finished.intersection(absent_ranks(self._world, calls[0])) if calls else None
                 if absent and self._needs_its_peers(calls):
                     yield self._never_joined(calls, tuple(sorted(absent)))
@@ -194,8 +161,8 @@ class _Rules:
 
     def _needs_its_peers(self, calls: tuple[Issued, ...]) -> bool:
         # A call that has moved its data without the absent rank was joined from native code. With a root, some
-        # ranks can be done without the others.
-        done = [issued.is_done for issued in calls]
+        # ranks can be done without the others. MPI's calls are all recorded, and being done shows nothing there.
+        done = [issued.is_stale if issued.call.signature.waiting else issued.is_done for issued in calls]
         is_rooted = calls[0].call.signature.operation in _FROM_ROOT + _TO_ROOT
         if not all(map(self._counts, calls)) or (all(done) if is_rooted else any(done)):
             return False
@@ -204,11 +171,7 @@ class _Rules:
 
     def deadlocks(self) -> Iterator[Finding]:
         """Takes every rank whose threads all wait for stuck, and frees those that could go on until none can."""
-        stuck = {
-            rank: log
-            for rank, log in self._world.logs.items()
-            if log.waits and not log.has_ended and len(log.waits) >= max(wait.threads for wait in log.waits.values())
-        }
+        stuck = {rank: log for rank, log in self._world.logs.items() if not log.has_ended and _all_threads_wait(log)}
         while stuck:
             hopeless = {rank: self._hopeless_calls(log, stuck.keys() | self._finished) for rank, log in stuck.items()}
             if all(hopeless.values()):
@@ -222,16 +185,23 @@ class _Rules:
         """For each of the rank's waits a call that cannot end, or nothing if any wait can."""
         calls = []
         for wait in log.waits.values():
-            call = next((issued for issued in awaited_calls(log, wait) if self._cannot_end(issued, stuck)), None)
-            if call is None:
+            hopeless = [issued for issued in awaited_calls(log, wait) if self._cannot_end(issued, stuck)]
+            if len(hopeless) < len(wait.serials):  # Then those that may be done already need not be what it waits for.
+                certain = (issued for issued in hopeless if issued.call.signature.waiting != Waiting.MAYBE)
+                hopeless = [] if wait.any_will_do else list(certain)
+            if not hopeless:
                 return []
-            calls.append(call)
+            calls.append(hopeless[0])
         return calls
 
     def _cannot_end(self, issued: Issued, stuck: set[int]) -> bool:
         if not self._counts(issued):
             return False
         lost = stuck.intersection(absent_ranks(self._world, issued))
+        if waiting := issued.call.signature.waiting:
+            # One rank that is still free may be all that such a call needs.
+            needs_only_some = waiting == Waiting.MAYBE or issued.is_unsettled
+            return bool(lost) and waiting != Waiting.NEVER and (not needs_only_some or stuck >= {*issued.channel.ranks})
         operation, root = issued.call.signature.operation, issued.call.signature.peer
         is_root = issued.rank == root
         if operation == SEND or (operation in _FROM_ROOT and is_root) or (operation in _TO_ROOT and not is_root):
@@ -247,4 +217,4 @@ class _Rules:
         """Whether the call is sure to have been made, and to pair up by its number."""
         if issued.has_raised and not (self._has_failed and may_be_unexpected(self._world, self._progress, issued)):
             return False
-        return issued.call.number < self._limits[issued.channel]
+        return issued.call.number < self._limit_of(issued.channel)

@@ -12,12 +12,15 @@ from gen_tests.calls.entries import (
     RECV,
     SEND,
     Call,
+    Doubt,
     Entry,
     GroupName,
     Left,
+    LeftOut,
     Member,
     Raised,
     Returned,
+    Settled,
     Unseen,
     Wait,
     ranks_in,
@@ -32,7 +35,7 @@ class ChannelName(NamedTuple):
     group: GroupName
     sender: int | None = None
     receiver: int | None = None
-    tag: int = 0
+    tag: int | None = 0
     operation: str = ""  # One that is numbered apart.
 
 
@@ -59,6 +62,12 @@ class Issued:
     is_needed: bool = False  # The main thread has waited for it, or has told the device to.
     is_done: bool = False  # Known to have moved its data.
     has_raised: bool = False
+    is_stale: bool = False  # Later entries of its rank were lost, and may have taken it back.
+
+    @property
+    def is_unsettled(self) -> bool:
+        """It has no number yet, and its channel only says whose messages it accepts."""
+        return not self.call.number
 
 
 @dataclass(eq=False)
@@ -66,9 +75,12 @@ class RankLog:
     member: Member
     recent: deque[Issued] = field(default_factory=lambda: deque(maxlen=RECENT_CALLS))
     open: dict[int, Issued] = field(default_factory=dict)  # By serial number.
+    unsettled: dict[int, Issued] = field(default_factory=dict)  # Those of them that have no number yet.
     waits: dict[int, Wait] = field(default_factory=dict)  # By thread.
     last_errors: list[Issued] = field(default_factory=list)  # Calls that raised, with no good wait after them.
     unseen: dict[GroupName, Unseen] = field(default_factory=dict)  # The latest in each group.
+    left_out: list[str] = field(default_factory=list)
+    threads: int = 0  # That could make a call, if the supervisor counts them.
     has_gap: bool = False
     has_ended: bool = False
     has_left: bool = False  # It has ended in good order.
@@ -80,6 +92,7 @@ class World:
     size: int
     logs: dict[int, RankLog] = field(default_factory=dict)
     channels: dict[ChannelName, Channel] = field(default_factory=dict)
+    doubts: dict[ChannelName, tuple[int, str]] = field(default_factory=dict)  # From which number on, and why.
     # Two worlds used this address at once, so its members may be mixed up.
     is_ambiguous: bool = False
     agreed: int = 0  # How many collective calls and messages were found to be in order.
@@ -105,6 +118,13 @@ class World:
             log.unseen[entry.group] = entry
         elif isinstance(entry, Left):
             log.has_left = log.has_ended = True
+        elif isinstance(entry, Settled):
+            self._settle(log, entry)
+        elif isinstance(entry, Doubt):
+            name, doubt = ChannelName(*entry[:4]), (entry.number, entry.reason)
+            self.doubts[name] = min(doubt, self.doubts.get(name, doubt))
+        elif isinstance(entry, LeftOut):
+            log.left_out.append(entry.what)
 
     def add_gap(self, rank: int) -> None:
         """Entries were lost: forget how far the rank has come, until it says so again."""
@@ -114,13 +134,32 @@ class World:
         for channel in self.channels.values():
             channel.reached.pop(rank, None)
         for issued in log.open.values():
-            issued.is_done = True
+            issued.is_done = issued.is_stale = True
+        while log.unsettled:
+            del log.open[log.unsettled.popitem()[0]]
 
     def _add_call(self, log: RankLog, call: Call) -> None:
         rank = log.member.rank
-        channel = self._channel_of(rank, call)
-        issued = Issued(rank, call, channel)
+        issued = Issued(rank, call, self._channel_of(rank, call) if call.number else _accepted_by(rank, call))
         log.recent.append(issued)
+        if call.number:
+            self._pair_up(log, issued)
+        else:
+            log.open[call.serial] = log.unsettled[call.serial] = issued
+
+    def _settle(self, log: RankLog, settled: Settled) -> None:
+        issued = log.unsettled.pop(settled.serial, None)
+        if not issued:
+            return
+        del log.open[settled.serial]
+        if settled.number:
+            signature = issued.call.signature._replace(peer=settled.sender, tag=settled.tag)
+            issued.call = issued.call._replace(number=settled.number, signature=signature)
+            issued.channel = self._channel_of(issued.rank, issued.call)
+            self._pair_up(log, issued)
+
+    def _pair_up(self, log: RankLog, issued: Issued) -> None:
+        rank, call, channel = issued.rank, issued.call, issued.channel
         has_skipped_numbers = call.number > channel.reached.get(rank, 0) + 1
         channel.reached[rank] = call.number
         if has_skipped_numbers:
@@ -175,3 +214,9 @@ class World:
             issued.channel.raised.setdefault(issued.call.number, set()).add(issued.rank)
             if len(log.last_errors) < RECENT_CALLS:
                 log.last_errors.append(issued)
+
+
+def _accepted_by(rank: int, receive: Call) -> Channel:
+    sender = receive.signature.peer
+    ranks = ranks_in(receive.group.members) if sender is None else (sender, rank)
+    return Channel(ChannelName(receive.group, sender, rank, receive.signature.tag), ranks)

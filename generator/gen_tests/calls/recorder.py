@@ -33,7 +33,6 @@ from gen_tests.calls.system import System
 
 __tracebackhide__ = True  # pytest leaves these frames out of a failure.
 
-_MOST_NOTES = 3
 _MOST_CALLS_IN_A_WAIT = 1000  # So that the entry fits a block.
 
 Invocation = tuple[Callable[..., Any], Sequence[Any], Mapping[str, Any]]  # A function of the framework's, to be called.
@@ -71,7 +70,7 @@ class Recorder:
 
     def _on_leave(self, record: Record) -> None:
         by_place = {call.place: call for _, call in self.unwaited.take(lambda group, _: group.record is record)}
-        for call in list(by_place.values())[:_MOST_NOTES]:
+        for call in list(by_place.values())[: unwaited.MOST_NOTES]:
             self._runner.note(unwaited.complaint(call))
 
     def pass_over(self, whose: str, reason: str) -> None:

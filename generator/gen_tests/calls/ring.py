@@ -2,7 +2,7 @@
 
 What is written is in the kernel's hands at once, so it survives a crash of the writer. The file is a header and
 then blocks. Each entry follows its length, and none spans two blocks: a reader that was overtaken starts again at
-the next block. The writer holds a lock on the file for as long as it lives.
+one of the newest. The writer holds a lock on the file for as long as it lives.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ BLOCK = 1 << 15
 
 _HEADER = 1 << 13  # The count of bytes written so far, then the title after its length.
 _COUNT = 8
+_BLOCKS_AFTER_A_GAP = 4
 _LENGTH = Struct("H")
 
 
@@ -89,7 +90,9 @@ class RingReader:
             # The writer may be anywhere in the block that it has reached.
             oldest_whole = (self._count[0] // BLOCK + 1) * BLOCK - self._size
             if self._read < oldest_whole:
-                entries, has_gap, self._read = [], True, oldest_whole
+                # Reading all that is left would only take the processor from a writer that stays ahead.
+                newest = oldest_whole + self._size - _BLOCKS_AFTER_A_GAP * BLOCK
+                entries, has_gap, self._read = [], True, max(oldest_whole, newest)
             else:
                 entries += _split(data)
                 self._read += length

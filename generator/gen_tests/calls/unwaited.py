@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from gen_tests.calls.entries import Call
 from gen_tests.calls.record import Group, Pending
 
+MOST_NOTES = 3
 _MOST_KEPT = 10_000  # A loop may drop a handle each time round.
 
 
@@ -33,3 +34,9 @@ def complaint(call: Call) -> str:
     from gen_tests.calls.wording import call_and_place  # which a passing test does not pay for
 
     return f"nobody waited for {call_and_place(call)}"
+
+
+def complaint_of_a_write(call: Call) -> str:
+    from gen_tests.calls.wording import call_and_place
+
+    return f"a buffer of {call_and_place(call)} was written before the wait"

@@ -8,13 +8,27 @@ from dataclasses import replace
 from itertools import islice, zip_longest
 
 from gen_tests.base.wording import some
-from gen_tests.calls import agreement, judge
-from gen_tests.calls.entries import NEW_GROUP, RECV, RENDEZVOUS, SEND, Call, GroupName, ranks_in
+from gen_tests.calls import agreement, data, judge
+from gen_tests.calls.absence import absent_ranks
+from gen_tests.calls.entries import (
+    NEW_GROUP,
+    PROBE,
+    RECV,
+    RENDEZVOUS,
+    SEND,
+    Call,
+    GroupName,
+    Signature,
+    Waiting,
+    ranks_in,
+)
 from gen_tests.calls.judge import Finding, Progress
 from gen_tests.calls.ledger import Issued, RankLog, World
+from gen_tests.native.source_lines import lines_at
 from gen_tests.protocol.findings import CallsReport, Disagreement, DisagreementKind, RankCalls, ShownCall
 
 _PEER_WORDS = {SEND: "to", RECV: "from", "broadcast": "from", "scatter": "from", "reduce": "to", "gather": "to"}
+_PEER_WORDS |= {PROBE: "from"}
 _CALLS_IN_THE_OUTPUT = 4
 FINISHED = "has finished"
 _ENDED = "has ended"
@@ -32,7 +46,7 @@ def describe(finding: Finding, world: World, progress: Mapping[int, Progress]) -
         row[-1] += "" if in_case else _in_case(issued.call.case)
         if finding.kind is DisagreementKind.DEADLOCK:
             which = "" if agreement.is_message(issued.call) else f" in {_which_call(issued, world)}"
-            row.append(f"waits for {_ranks(judge.absent_ranks(world, issued))}{which}")
+            row.append(f"waits for {_ranks(absent_ranks(world, issued))}{which}")
         rows[issued] = tuple(row)
     grouped: dict[tuple[str, ...], list[int]] = {}
     for issued, cells in rows.items():
@@ -57,6 +71,8 @@ def describe(finding: Finding, world: World, progress: Mapping[int, Progress]) -
     lines = [f"{headline}:", table]
     if first.call.signature.operation == NEW_GROUP:
         lines.append("Every rank must make every group, in the same order, also those that it is not in.")
+    if finding.kind is DisagreementKind.DEADLOCK and any(each.call.signature.waiting == Waiting.HELD for each in calls):
+        lines.append("Strict mode buffers no send and lets no collective call return early, just as MPI may choose to.")
     crossings = [issued.channel.first_crossing for issued in calls if issued.channel.first_crossing]
     if crossings and progress and first not in crossings[0]:
         lines.append(f"Before that, {crossing_text(crossings[0], world)}.")
@@ -83,6 +99,8 @@ def _absence(rank: int, finding: Finding, world: World, progress: Mapping[int, P
         return (f'skipped it: "{progress[rank].skipped[finding.skipped_case]}"',)
     log, channel = world.logs.get(rank), finding.calls[0].channel
     earlier = [issued.call for issued in log.recent if issued.channel is channel] if log else []
+    if not earlier and log and log.recent and log.member.takes_leave:
+        return (f"finished without this call; its last was {call_and_place(log.recent[-1].call)}",)
     if not earlier:
         return ("finished without this call",)
     last = earlier[-1]
@@ -131,9 +149,24 @@ def last_calls(world: World, progress: Mapping[int, Progress], finding: Finding 
 
 
 def located(report: CallsReport, places: Mapping[int, str]) -> CallsReport:
-    """`places` say where each rank is."""
+    """`places` say where each rank is. Source lines are looked up only now, since a passing test shows none."""
     ranks = [_at(places[each.rank], each) if each.rank in places else each for each in report.ranks]
-    return replace(report, ranks=tuple(ranks))
+    return replace(report, ranks=tuple(replace(each, calls=tuple(map(_in_the_source, each.calls))) for each in ranks))
+
+
+def _in_the_source(call: ShownCall) -> ShownCall:
+    file, line, address = _source_of(call.file, call.line, call.address)
+    return replace(call, file=file, line=line, address=address)
+
+
+def _source_of(file: str, line: int, address: int) -> tuple[str, int, int]:
+    """Of inlined code, the innermost line that is not a system header's."""
+    found = sorted(lines_at(file, address), key=lambda each: each.is_of_the_system) if address else []
+    return (found[0].file, found[0].line, 0) if found else (file, line, address)
+
+
+def _where(file: str, line: int, address: int) -> str:
+    return os.path.basename(file) + (f"+{address:#x}" if address else f":{line}")
 
 
 def _at(place: str, rank: RankCalls) -> RankCalls:
@@ -153,10 +186,10 @@ def last_calls_text(ranks: Sequence[RankCalls]) -> str:
         calls = [call for call in each.calls if call.marked or call in each.calls[-_CALLS_IN_THE_OUTPUT:]]
         rows = [
             (
-                f"{'>' if call.marked else ' '} {call.number}",
+                f"{'>' if call.marked else ' '} {call.number or '?'}",
                 _list(call.group),
                 call.text,
-                f"{os.path.basename(call.file)}:{call.line}{_in_case(call.case)}",
+                place_of(call) + _in_case(call.case),
             )
             for call in calls
         ]
@@ -165,11 +198,17 @@ def last_calls_text(ranks: Sequence[RankCalls]) -> str:
     return "\n".join(parts)
 
 
+def place_of(call: ShownCall) -> str:
+    return _where(call.file, call.line, call.address)
+
+
 def _shown(issued: Issued, marked: bool) -> ShownCall:
     call = issued.call
     key = "/".join(str(part) for part in (*call.group, *issued.channel.name[1:])) + f"#{call.number}"
+    if issued.is_unsettled:
+        key += f"/{call.serial}"
     group, place = ranks_in(call.group.members), call.place
-    return ShownCall(key, call.number, group, call_text(call), place.file, place.line, call.case, marked)
+    return ShownCall(key, call.number, group, call_text(call), place.file, place.line, call.case, marked, place.address)
 
 
 def _waited_in(log: RankLog) -> list[Issued]:
@@ -180,12 +219,12 @@ def _waited_in(log: RankLog) -> list[Issued]:
 def _not_joined(world: World, log: RankLog) -> list[Issued]:
     """Its oldest call that others have yet to make. It may be waiting for that one on a device, or in C++."""
     unfinished = (issued for issued in log.open.values() if not issued.is_done and not issued.has_raised)
-    return list(islice((issued for issued in unfinished if judge.absent_ranks(world, issued)), 1))
+    return list(islice((issued for issued in unfinished if absent_ranks(world, issued)), 1))
 
 
 def _state(world: World, log: RankLog, progress: Progress) -> str:
     if log.last_errors:
-        absent = sorted({rank for issued in log.last_errors for rank in judge.absent_ranks(world, issued)})
+        absent = sorted({rank for issued in log.last_errors for rank in absent_ranks(world, issued)})
         return f"got an error while it waited for {_ranks(absent)}" if absent else "got an error from a call"
     if progress.has_failed:
         return "has failed"
@@ -194,10 +233,10 @@ def _state(world: World, log: RankLog, progress: Progress) -> str:
     if log.has_ended or progress.has_exited:
         return _ENDED
     if waited := _waited_in(log):
-        absent = sorted({rank for issued in waited for rank in judge.absent_ranks(world, issued)})
+        absent = sorted({rank for issued in waited for rank in absent_ranks(world, issued)})
         return f"waits for {_ranks(absent)}" if absent else "is in a call"
     if started := _not_joined(world, log):
-        return f"{_STARTED} {_ranks(judge.absent_ranks(world, started[0]))}"
+        return f"{_STARTED} {_ranks(absent_ranks(world, started[0]))}"
     return _ELSEWHERE
 
 
@@ -217,7 +256,11 @@ def number_of(call: Call) -> str:
 
 
 def _says_more(call: Call) -> bool:
-    return call.place.function.replace("_", "") not in ("", call.signature.operation.replace("_", ""))
+    return call.place.function.replace("_", "") not in ("", _name_of(call).replace("_", ""))
+
+
+def _name_of(call: Call) -> str:
+    return call.place.function if call.signature.waiting else call.signature.operation
 
 
 def _with_arguments(call: Call) -> str:
@@ -229,14 +272,22 @@ def _with_arguments(call: Call) -> str:
         arguments.append(f"{signature.dtype} tensors of {some(list(map(str, signature.sizes)), 6)} elements")
     elif signature.dtype or signature.shape is not None:
         arguments.append(signature.dtype + ("" if signature.shape is None else _list(signature.shape)))
+    arguments += _data_in(signature)
     if signature.reduction:
         arguments.append(signature.reduction)
     if signature.operation in _PEER_WORDS:
         peer = "any rank" if signature.peer is None else f"rank {signature.peer}"
         arguments.append(f"{_PEER_WORDS[signature.operation]} {peer}")
-    if signature.tag:
-        arguments.append(f"tag {signature.tag}")
-    return f"{signature.operation}({', '.join(arguments)})"
+    elif signature.peer is not None:
+        arguments.append(f"root {signature.peer}")
+    if signature.tag != 0:
+        arguments.append("any tag" if signature.tag is None else f"tag {signature.tag}")
+    return f"{_name_of(call)}({', '.join(arguments)})"
+
+
+def _data_in(signature: Signature) -> list[str]:
+    texts = [data.text_of(each) for each in (signature.sends, signature.receives) if each]
+    return [f"sends {texts[0]}", f"receives {texts[1]}"] if len(set(texts)) > 1 else texts[:1]
 
 
 def _which_call(issued: Issued, world: World) -> str:
@@ -253,8 +304,11 @@ def _which_call(issued: Issued, world: World) -> str:
 
 def group_text(group: GroupName, world: World) -> str:
     """Groups with the same members are told apart by the order in which they were made."""
-    has_namesakes = any(other.group.members == group.members and other.group.order > 1 for other in world.channels)
-    order = f" #{group.order}" if group.order > 1 or (group.order and has_namesakes) else ""
+    namesakes = [*(name.group for name in world.channels if name.group.members == group.members), group]
+    lineages = sorted(dict.fromkeys(each.lineage for each in namesakes), key=bool)  # by their first use
+    number = group.order + lineages.index(group.lineage)
+    has_namesakes = len(lineages) > 1 or any(each.order > 1 for each in namesakes)
+    order = f" #{number}" if number and has_namesakes else ""
     return f"group {_list(ranks_in(group.members))}{order}{f' on {group.backend}' if group.backend else ''}"
 
 
@@ -271,7 +325,7 @@ def _in_case(case: str) -> str:
 
 
 def _place(call: Call) -> str:
-    return f"{os.path.basename(call.place.file)}:{call.place.line}"
+    return _where(*_source_of(call.place.file, call.place.line, call.place.address))
 
 
 def _list(numbers: Iterable[int]) -> str:

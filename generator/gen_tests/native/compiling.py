@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from gen_tests.base.locking import alone_in
 from gen_tests.protocol import variables
@@ -19,18 +19,20 @@ class CannotCompile(Exception):
     """Its text says why, in a phrase."""
 
 
-def library_from(source: str, job: Job, flags: Sequence[str] = (), also_reads: Sequence[str] = ()) -> str:
-    """The library's path. It is made anew when the flags, the source or a file in `also_reads` have changed."""
+def library_from(
+    source: str, job: Job, also_reads: Sequence[str] = (), find_flags: Callable[[], list[str]] = list
+) -> str:
+    """The library's path. It is made anew when the source or a file in `also_reads` has changed."""
     folder = job.env.get(variables.CACHE, "").partition(os.pathsep)[2] or job.folder
     inputs = [(path, os.stat(path).st_mtime_ns) for path in (source, *also_reads)]
     name = os.path.basename(source).removesuffix(".c")
-    library = os.path.join(folder, f"{name}-{zlib.crc32(ascii((flags, inputs)).encode()):08x}.so")
+    library = os.path.join(folder, f"{name}-{zlib.crc32(ascii(inputs).encode()):08x}.so")
     if not os.path.exists(library):
         try:
             os.makedirs(folder, exist_ok=True)
             with alone_in(folder):
                 if not os.path.exists(library):
-                    _compile(source, flags, library, job.env.get("PATH", os.defpath))
+                    _compile(source, find_flags(), library, job.env.get("PATH", os.defpath))
         except OSError as error:
             raise CannotCompile(f"{name}.c cannot be compiled in {folder}: {error.strerror}") from None
     return library

@@ -34,6 +34,7 @@ class ShownCall:
     line: int
     case: str
     marked: bool  # It is part of the disagreement, or the rank waits in it.
+    address: int = 0  # If the file is a binary, of which the source line is not known.
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ class Job:
     placement: Placement = field(default_factory=Placement)  # with several nodes, each host finds its own
     env: dict[str, str] = field(default_factory=dict)  # all but what placement, ports and ranks add
     preloads: list[str] = field(default_factory=list)  # libraries of ours, for its processes alone
+    if_unrecorded: str = ""  # what is not judged, and why, should no rank keep a record of its calls
     cwd: str = ""
     source: str = ""  # the list's folder, for which `cwd` usually stands
     binary: str = ""  # of a row's job: the folder of the build tree in which CMake has registered it

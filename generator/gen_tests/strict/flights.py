@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from gen_tests.calls.entries import RECV, SEND, Call
 from gen_tests.calls.record import Group, Pending
 from gen_tests.calls.system import System
+from gen_tests.calls.unwaited import complaint_of_a_write
 from gen_tests.calls.wording import call_and_place
 from gen_tests.protocol import recorder
 from gen_tests.protocol.events import Hazard, Poisoned
@@ -91,8 +92,7 @@ class Flights:
         with self._lock:
             for flight in filter(None, (self.in_the_air.pop(call, None) for call in calls)):
                 if not flight.is_suspect and flight.was_written():
-                    what = call_and_place(flight.call)
-                    self.tell(flight.group, flight.call, f"a buffer of {what} was written before the wait")
+                    self.tell(flight.group, flight.call, complaint_of_a_write(flight.call))
                 flight.deliver()
 
     def make_way_for(self, group: Group, call: Call, buffers: Buffers) -> None:

@@ -14,7 +14,18 @@ from gen_tests.base.errors import EXIT_OK, EXIT_SKIPPED
 from gen_tests.buildtree.result import Stack
 from gen_tests.calls import SWITCH_VARIABLE
 from gen_tests.outcome import Outcome
-from gen_tests.protocol.events import CaseEnded, CaseOutcome, CaseStarted, EventLog, Planned, Recorded, is_failure
+from gen_tests.protocol import strictness
+from gen_tests.protocol.events import (
+    CaseEnded,
+    CaseOutcome,
+    CaseStarted,
+    EventLog,
+    Hazard,
+    Note,
+    Planned,
+    Recorded,
+    is_failure,
+)
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import Exited
 from gen_tests.resources.simulated import is_lack
@@ -122,6 +133,21 @@ class _Ranks:
     def coverage(self) -> Coverage | None:
         return self._check.coverage() if self._check else None
 
+    def misuses(self, is_strict: bool) -> list[Recorded]:
+        """As the events that a recorder in Python would have sent."""
+        if not self._check or not self._check.misuses:
+            return []
+        from gen_tests.calls import unwaited
+
+        recorded = []
+        for member, (call, was_written) in list(self._check.misuses.values())[
+            : None if is_strict else unwaited.MOST_NOTES
+        ]:
+            text = unwaited.complaint_of_a_write(call) if was_written else unwaited.complaint(call)
+            event = Hazard(member.rank, text, 0) if is_strict else Note(text)
+            recorded.append(Recorded(member.rank, member.pid, call.time, event))
+        return recorded
+
     def conclude(self, exits: list[Exited], failed_at: float, scope: Scope | None = None) -> CallsReport | None:
         first_failure = min(failed_at, self._failed_at)
         if not self._check:
@@ -149,6 +175,7 @@ class CallWatch:
         self._own = _Ranks(job.ranks if job.ranks > 1 else 0)
         # Ranks that run cases of their own below a simulated test have their events in their world's folder.
         self._apart: dict[str, tuple[EventLog, _Ranks]] = {}
+        self._has_records = False
         self._timeline = _Timeline(job.folder) if job.ranks < 2 else None
         self.out_of_step: dict[str, CallsReport] = {}  # by folder: those that a lack has made disagree
 
@@ -167,12 +194,19 @@ class CallWatch:
         return self._own.is_certain(exits, now, deadline)
 
     def add_coverage(self, evidence: Evidence) -> Evidence:
-        """How many calls were judged, and which were not."""
+        """How many calls were judged, which were not, and which were misused."""
+        if (
+            self._job.if_unrecorded
+            and not self._has_records
+            and any(ended.status == EXIT_OK for ended in evidence.exits)
+        ):
+            return dataclasses.replace(evidence, unjudged=[self._job.if_unrecorded])
         found = [each for ranks in (self._own, *(r for _, r in self._apart.values())) if (each := ranks.coverage())]
         if not found:
             return evidence
         total = sum(found[1:], found[0])
-        return dataclasses.replace(evidence, judged_calls=total.judged, unjudged=list(total.gaps))
+        recorded = [*evidence.recorded, *self._own.misuses(strictness.is_on(self._job.env))]
+        return dataclasses.replace(evidence, recorded=recorded, judged_calls=total.judged, unjudged=list(total.gaps))
 
     def conclude(self, recorded: list[Recorded], exits: list[Exited], failed_at: float) -> CallsReport | None:
         """`failed_at` is the time of a rank's first failure, or infinity."""
@@ -205,6 +239,7 @@ class CallWatch:
         events = {folder: log.read_all() for folder, (log, _) in self._apart.items()}
         updates: defaultdict[str, list[Update]] = defaultdict(list)
         for update in self._group.new_calls():
+            self._has_records = True
             folder = "" if self._job.ranks else update.member.job
             if folder and folder not in events:
                 self._apart[folder] = EventLog(folder), _Ranks(update.member.size)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 from collections.abc import Callable
 
 from gen_tests.base.errors import EXIT_SKIPPED
@@ -188,9 +187,13 @@ def _report_of_ranks(job: Job, evidence: Evidence, found: list[Failure], first_l
 
 
 def _calls_waited_in(evidence: Evidence, but_by: int) -> list[str]:
+    if not evidence.calls:
+        return []
+    from gen_tests.calls.wording import place_of
+
     return [
-        f"rank {each.rank} waited in {call.text}, at {os.path.basename(call.file)}:{call.line}"
-        for each in (evidence.calls.ranks if evidence.calls else ())
+        f"rank {each.rank} waited in {call.text}, at {place_of(call)}"
+        for each in evidence.calls.ranks
         for call in each.calls
         if call.marked and each.rank != but_by
     ]

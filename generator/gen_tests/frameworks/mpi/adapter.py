@@ -63,7 +63,7 @@ class MpiAdapter(Adapter):
         return HABITS
 
     def prepare(self, job: Job, program: str) -> Job | Refusal:
-        from gen_tests.frameworks.mpi import installation
+        from gen_tests.frameworks.mpi import installation, recording
 
         library = installation.library_of(program, job.env) if program else ""
         mpiexec = installation.find_mpiexec(job.env, job.env.get(MPIEXEC_VARIABLE, ""), library)
@@ -74,7 +74,7 @@ class MpiAdapter(Adapter):
         # mpi4py's wheels work with any MPI, and would take the first that they find.
         if not library and (beside := installation.library_beside(mpiexec)):
             env.setdefault("MPI4PY_LIBMPI", beside)
-        return dataclasses.replace(job, env=env)
+        return recording.preloaded(dataclasses.replace(job, env=env), mpiexec)
 
     def is_used_by(self, program: str, job: Job) -> bool:
         from gen_tests.frameworks.mpi import installation
@@ -89,6 +89,9 @@ class MpiAdapter(Adapter):
         return {"OMPI_MCA_mpi_yield_when_idle": job.env.get("OMPI_MCA_mpi_yield_when_idle", "1")}
 
     def adapt(self, is_rank: bool) -> None:
+        from gen_tests.frameworks.mpi import recording
+
+        recording.tell_the_cases()
         mpi: Any = sys.modules[self.package]
         if mpi.Is_initialized() and not mpi.Is_finalized():
             self._report_the_world(mpi)

@@ -1,0 +1,56 @@
+/* Reaching the MPI library. The recorder is not linked to it, since Python loads it late and a script never. */
+
+/* Handles are ints in MPICH and pointers in Open MPI. Passed on at full width, they survive a wrong guess at the MPI. */
+typedef uintptr_t Handle;
+#define KEY(handle) ((uint64_t)(sizeof(MPI_Comm) == 4 ? (uint32_t)(Handle)(handle) : (Handle)(handle)))
+
+/* Also in a library that was loaded for a Python module alone. */
+static void *find_symbol(void *first, const char *name) {
+  void *found = dlsym(first, name);
+  Dl_info self;
+  struct link_map *ours = NULL;
+  if (found || !dladdr1((void *)find_symbol, &self, (void **)&ours, RTLD_DL_LINKMAP)) return found;
+  for (struct link_map *map = ours->l_next; map && !found; map = map->l_next) {
+    void *object = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD);
+    if (object && !(found = dlsym(object, name))) dlclose(object);
+  }
+  return found;
+}
+
+#define FOUND_ONCE(first, name) ({ static void *found; found ? found : (found = find_symbol(first, name)); })
+/* For the recorder's own calls. */
+#define PMPI(name) ((__typeof__(&PMPI_##name))FOUND_ONCE(RTLD_DEFAULT, "PMPI_" #name))
+/* What the program would have called without us, which may be another tool. */
+#define NEXT(name, like) ((__typeof__(&like))FOUND_ONCE(RTLD_NEXT, name))
+
+#ifdef OPEN_MPI /* whose constants, such as MPI_INT, are addresses in the library */
+#undef OMPI_PREDEFINED_GLOBAL
+#define OMPI_PREDEFINED_GLOBAL(type, global) ((type)FOUND_ONCE(RTLD_DEFAULT, #global))
+#define IS_FOR_OPEN_MPI true
+#else
+#define IS_FOR_OPEN_MPI false
+#endif
+
+#define HAS_LARGE_COUNTS (MPI_VERSION >= 4)
+#define HAS_MPI_4_CALLS (MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5)
+
+/* A record that lacks some of the calls would accuse a correct program. */
+static bool sees_every_call(void) {
+  static const char *const others_may_define[] = {"MPI_Send", "MPI_Isend", "MPI_Recv", "MPI_Irecv", "MPI_Sendrecv",
+                                                  "MPI_Wait", "MPI_Waitall", "MPI_Barrier", "MPI_Bcast", "MPI_Allreduce"};
+  Dl_info self, other;
+  dladdr((void *)sees_every_call, &self);
+  for (size_t i = 0; i < COUNT_OF(others_may_define); i++) {
+    void *function = dlsym(RTLD_DEFAULT, others_may_define[i]);
+    const ElfW(Sym) *symbol = NULL;
+    if (!dladdr1(function, &other, (void **)&symbol, RTLD_DL_SYMENT)) return false;
+    if (other.dli_fbase != self.dli_fbase && symbol && symbol->st_shndx != SHN_UNDEF) return false;
+  }
+  return !find_symbol(RTLD_DEFAULT, "mpi_send_"); /* Fortran's bindings go round us */
+}
+
+static bool is_the_expected_mpi(void) {
+  Dl_info library;
+  if (!dladdr((void *)PMPI(Init), &library) || strstr(library.dli_fname, "libmpi_abi")) return false;
+  return IS_FOR_OPEN_MPI == (find_symbol(RTLD_DEFAULT, "ompi_mpi_comm_world") != NULL);
+}
