@@ -1,10 +1,13 @@
 """The MPIs that `./dev --frameworks` installs: conda-forge's in .venv, or else Debian's."""
 
+import importlib.util
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
+
+from support import run
 
 NAMES = ("openmpi", "mpich")
 # They would otherwise also listen on the machine's own addresses.
@@ -24,3 +27,19 @@ def library(mpi):
     if prefix.exists():
         return prefix / "lib" / "libmpi.so"
     return {"openmpi": "libmpi.so.40", "mpich": "libmpich.so.12"}[mpi]  # Debian's are on the loader's path
+
+
+def variables_for(mpi):
+    return ON_LOOPBACK | {"GEN_TESTS_MPIEXEC": tool(mpi, "mpiexec"), "MPI4PY_LIBMPI": library(mpi)}
+
+
+def compile_with(mpi, wrapper, *arguments):
+    """conda-forge's wrappers would look for conda's own compilers."""
+    compiler = tool(mpi, wrapper)
+    env = {"OMPI_CC": "cc", "MPICH_CC": "cc", "OMPI_CXX": "c++", "MPICH_CXX": "c++"}
+    run(compiler, *arguments, f"-Wl,-rpath,{compiler.parents[1] / 'lib'}", env=env)
+
+
+def needs_mpi4py():
+    if not importlib.util.find_spec("mpi4py"):
+        pytest.skip("needs mpi4py; ./dev --frameworks installs it")

@@ -15,14 +15,15 @@ def absent_ranks(world: World, issued: Issued) -> list[int]:
     if issued.is_unsettled:
         return _absent_senders(world, issued)
     absent = []
-    for rank in ranks_needed(issued):
+    for side in issued.channel.sides if issued.channel.is_a_loop else ranks_needed(issued):
+        rank = max(side, ~side)
         log = world.logs.get(rank)
         unseen = log and log.unseen.get(issued.call.group)
         takers = _possible_takers(log, issued) if log and log.unsettled else 0
         if unseen and unseen.times > issued.call.unseen:
             is_absent = False  # It may have made it past the recorder.
-        elif rank in issued.channel.reached:
-            is_absent = issued.channel.reached[rank] + takers < issued.call.number
+        elif side in issued.channel.reached:
+            is_absent = issued.channel.reached[side] + takers < issued.call.number
         elif log:
             is_absent = not log.has_gap and takers < issued.call.number
         else:  # A rank without a record may run unrecorded, unless it has not even come to the rendezvous.
@@ -42,7 +43,7 @@ def ranks_needed(issued: Issued) -> tuple[int, ...]:
 def first_doubt(world: World, channel: Channel) -> tuple[float, str]:
     """The number from which the channel's calls may not pair up by their numbers, and why."""
     name = channel.name
-    if name.sender is not None and name.sender == name.receiver:
+    if name.sender is not None and name.sender == name.receiver and not channel.is_a_loop:
         return 0, ""  # A message to oneself has no other rank to disagree with.
     if name.receiver is not None and name._replace(sender=None) in world.channels:
         return 0, "a receive from any rank may take any of them"
@@ -70,16 +71,17 @@ def _possible_takers(log: RankLog, message: Issued) -> int:
 def _absent_senders(world: World, issued: Issued) -> list[int]:
     """All who could send it a message, unless one of them may have done so."""
     call, own = issued.call, world.logs[issued.rank]
-    senders = [rank for rank in issued.channel.ranks if rank != issued.rank]
+    senders = [rank for rank in issued.channel.ranks if rank != issued.rank] or [issued.rank]
     if any(rank not in world.logs or world.logs[rank].has_gap for rank in issued.channel.ranks):
         return []
     untaken = 0
     for name in (*world.channels, *world.doubts):
         if name.receiver == issued.rank and _accepts(call, name):
             channel = world.channels.get(name)
-            if not channel or name.sender is None or first_doubt(world, channel)[0] < math.inf:
+            if not channel or first_doubt(world, channel)[0] < math.inf:
                 return []
-            untaken += max(channel.reached.get(name.sender, 0) - channel.reached.get(issued.rank, 0), 0)
+            sent, taken = (channel.reached.get(side, 0) for side in channel.sides)
+            untaken += max(sent - taken, 0)
     # Of receives that accept the same messages, the older ones are served first.
     ahead = sum(
         each.call.serial < call.serial

@@ -45,13 +45,19 @@ class Channel:
 
     name: ChannelName
     ranks: tuple[int, ...]
-    reached: dict[int, int] = field(default_factory=dict)  # Each rank's highest number.
-    open: dict[int, dict[int, Issued]] = field(default_factory=dict)  # By number, then by rank.
+    reached: dict[int, int] = field(default_factory=dict)  # Each side's highest number.
+    open: dict[int, dict[int, Issued]] = field(default_factory=dict)  # By number, then by side.
     raised: dict[int, set[int]] = field(default_factory=dict)  # The ranks on which the call of that number raised.
     # From this number on, calls that we did not see may have shifted one rank's numbers against another's.
     shifted_at: int | None = None
     has_overflowed: bool = False  # Ranks were so far apart that calls went unchecked.
     first_crossing: tuple[Issued, ...] = ()  # The first calls that agreed although they were of different cases.
+    is_a_loop: bool = False  # MPI's messages from a rank to itself, which are judged as any others.
+
+    @property
+    def sides(self) -> tuple[int, ...]:
+        """The ranks, in their order. One that receives from itself does so as its complement."""
+        return (self.ranks[0], ~self.ranks[0]) if self.is_a_loop else self.ranks
 
 
 @dataclass(eq=False, slots=True)
@@ -133,6 +139,7 @@ class World:
         log.waits.clear()
         for channel in self.channels.values():
             channel.reached.pop(rank, None)
+            channel.reached.pop(~rank, None)
         for issued in log.open.values():
             issued.is_done = issued.is_stale = True
         while log.unsettled:
@@ -159,9 +166,10 @@ class World:
             self._pair_up(log, issued)
 
     def _pair_up(self, log: RankLog, issued: Issued) -> None:
-        rank, call, channel = issued.rank, issued.call, issued.channel
-        has_skipped_numbers = call.number > channel.reached.get(rank, 0) + 1
-        channel.reached[rank] = call.number
+        call, channel = issued.call, issued.channel
+        side = channel.sides[1] if channel.is_a_loop and call.signature.operation == RECV else issued.rank
+        has_skipped_numbers = call.number > channel.reached.get(side, 0) + 1
+        channel.reached[side] = call.number
         if has_skipped_numbers:
             for number in list(channel.open):
                 self._close_if_agreed(channel, number)
@@ -173,7 +181,7 @@ class World:
         calls = channel.open.setdefault(call.number, {})
         if any(other.call.unseen != call.unseen for other in calls.values()):
             channel.shifted_at = call.number
-        calls[rank] = log.open[call.serial] = issued
+        calls[side] = log.open[call.serial] = issued
         self._close_if_agreed(channel, call.number)
 
     def _channel_of(self, rank: int, call: Call) -> Channel:
@@ -188,12 +196,13 @@ class World:
             )
         if name not in self.channels:
             ends = tuple(end for end in (name.sender, name.receiver) if end is not None)
-            self.channels[name] = Channel(name, ends or ranks_in(call.group.members))
+            is_a_loop = bool(signature.waiting and ends) and name.sender == name.receiver
+            self.channels[name] = Channel(name, ends or ranks_in(call.group.members), is_a_loop=is_a_loop)
         return self.channels[name]
 
     def _close_if_agreed(self, channel: Channel, number: int) -> None:
-        for rank in channel.ranks:
-            if channel.reached.get(rank, 0) < number:
+        for side in channel.sides:
+            if channel.reached.get(side, 0) < number:
                 return
         calls = {rank: issued.call for rank, issued in channel.open[number].items()}
         if not agreement.all_match(calls):

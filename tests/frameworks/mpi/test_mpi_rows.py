@@ -1,6 +1,5 @@
 """Rows for MPI, under the real mpiexec of Open MPI and of MPICH."""
 
-import importlib.util
 import re
 import shutil
 import sys
@@ -67,25 +66,16 @@ TESTLIST = """
 """
 
 
-def needs_mpi4py():
-    if not importlib.util.find_spec("mpi4py"):
-        pytest.skip("needs mpi4py; ./dev --frameworks installs it")
-
-
 @pytest.fixture(scope="module", params=installed_mpi.NAMES)
 def suite(request, tmp_path_factory):
-    needs_mpi4py()
+    installed_mpi.needs_mpi4py()
     (other,) = set(installed_mpi.NAMES) - {request.param}
     project = Project(tmp_path_factory.mktemp(request.param))
     modules = dict.fromkeys(re.findall(r"test_\w+", TESTLIST), MODULE)
     project.write(TESTLIST.format(other=installed_mpi.tool(other, "mpiexec")), unfinalized=UNFINALIZED, **modules)
     source = Path(__file__).parent / "inputs" / "cases.cpp"
-    compiler = installed_mpi.tool(request.param, "mpicxx")
-    options = ["-o", project.suite / "cases", "-lgtest", f"-Wl,-rpath,{compiler.parents[1] / 'lib'}"]
-    run(compiler, source, *options, env={"OMPI_CXX": "c++", "MPICH_CXX": "c++"})
-    project.mark |= installed_mpi.ON_LOOPBACK
-    project.mark |= {"GEN_TESTS_MPIEXEC": installed_mpi.tool(request.param, "mpiexec")}
-    project.mark |= {"MPI4PY_LIBMPI": installed_mpi.library(request.param)}
+    installed_mpi.compile_with(request.param, "mpicxx", source, "-o", project.suite / "cases", "-lgtest")
+    project.mark |= installed_mpi.variables_for(request.param)
     return project
 
 
@@ -153,7 +143,7 @@ def test_a_hang_shows_each_ranks_stack(tmp_path):
 
 
 def test_the_debugger_reaches_a_rank(tmp_path):
-    needs_mpi4py()
+    installed_mpi.needs_mpi4py()
     module = """
         import unittest
         from mpi4py import MPI
@@ -167,8 +157,7 @@ def test_the_debugger_reaches_a_rank(tmp_path):
                 self.fail()
     """
     write(tmp_path, {"testslist.csv": "name,ranks,framework\ntest_it,2,mpi", "test_it.py": module})
-    env = installed_mpi.ON_LOOPBACK | {"GEN_TESTS_MPIEXEC": installed_mpi.tool("openmpi", "mpiexec")}
-    env["MPI4PY_LIBMPI"] = installed_mpi.library("openmpi")
+    env = installed_mpi.variables_for("openmpi")
     with on_terminal("gen-tests", "run", "test_it", "-k", "chosen", cwd=tmp_path, env=env) as terminal:
         terminal.expect("(Pdb rank 1) ")
         assert "101" in terminal.command("p mine", "(Pdb rank 1) ")
@@ -189,7 +178,7 @@ def test_nothing_outlives_a_killed_launch(project, mpi):
 
 
 def test_the_library_of_another_mpi_is_no_world(tmp_path):
-    needs_mpi4py()
+    installed_mpi.needs_mpi4py()
     env = {
         "GEN_TESTS_MPIEXEC": installed_mpi.tool("mpich", "mpiexec"),
         "MPI4PY_LIBMPI": installed_mpi.library("openmpi"),

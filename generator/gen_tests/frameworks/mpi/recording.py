@@ -48,7 +48,7 @@ def _flags_for_mpi_h(mpiexec: str, job: Job) -> list[str]:
     if not mpicc:
         raise compiling.CannotCompile(f"there is no mpicc beside {mpiexec}; install that MPI's development files")
     try:
-        shown = subprocess.check_output([mpicc, "-show", "-c"], env=job.env, text=True, timeout=_SECONDS_TO_ANSWER)
+        shown = subprocess.check_output([mpicc, "-show"], env=job.env, text=True, timeout=_SECONDS_TO_ANSWER)
         return [word for word in shlex.split(shown) if word.startswith("-I")]
     except (OSError, ValueError, subprocess.SubprocessError):
         raise compiling.CannotCompile(f"{mpicc} -show does not say where mpi.h is") from None

@@ -76,8 +76,7 @@ static Call *new_call(const Arguments *given) {
   Place place = place_of(given->return_address);
   LOCKED;
   bool is_held = is_strict && given->may_be_held;
-  if (given->kind == SEND && is_held) /* only where a deadlock can be named */
-    is_held = given->peer != comm->rank && channel_of(comm, comm->rank, given->peer, given->tag);
+  if (given->kind == SEND && is_held) is_held = channel_of(comm, true, given->peer, given->tag); /* or no hang is named */
   entry_length = 0;
   put_tuple(6), put_group(comm), PUT(char, 'T'), put_signature(given, is_held ? HELD : given->waiting);
   put_tuple(6), put_text(place.file), put_number(place.line), put_text(""), put_text(given->name), put_text("");
@@ -117,10 +116,10 @@ static bool number(Call *call, uint64_t serial) {
   if (call->kind == COLLECTIVE) return (call->number = ++comm->calls);
   if (comm->messages_are_in_doubt) return false;
   if (call->kind == PROBE) return true;
-  if (call->kind == SEND) return (call->number = next_number(comm, comm->rank, peer, tag, pthread_self()));
+  if (call->kind == SEND) return (call->number = next_number(comm, true, peer, tag, pthread_self()));
   if (peer == MPI_ANY_SOURCE || tag == MPI_ANY_TAG || may_be_taken_before(comm, NULL, peer, tag))
     return (call->unsettled = add_unsettled(comm, serial, peer, tag));
-  return (call->number = next_number(comm, peer, comm->rank, tag, pthread_self()));
+  return (call->number = next_number(comm, false, peer, tag, pthread_self()));
 }
 
 static void issue(Call *call) {
@@ -157,12 +156,9 @@ static void end_wait(void) {
 
 /* Nobody knows whether it has used up its place in the order. `offset` 1 leaves the call itself to be compared. */
 static void doubt(Call *call, int offset, const char *reason) {
-  Comm *comm = call->comm;
-  bool sends = call->kind == SEND;
-  if (call->unsettled) doubt_all_messages(comm, reason), call->unsettled = NULL;
+  if (call->unsettled) doubt_all_messages(call->comm, reason), call->unsettled = NULL;
   else if (call->number && call->kind != COLLECTIVE)
-    doubt_messages(comm, sends ? comm->rank : call->peer, sends ? call->peer : comm->rank, call->tag,
-                   call->number + offset, reason);
+    doubt_messages(call->comm, call->kind == SEND, call->peer, call->tag, call->number + offset, reason);
 }
 
 static void fail(Call *call) {

@@ -93,8 +93,8 @@ static void doubt_all_messages(Comm *comm, const char *reason) {
 }
 
 /* NULL if its messages are not recorded. */
-static Channel *channel_of(Comm *comm, int source, int target, int tag) {
-  uint64_t key = (uint64_t)tag << 32 | (uint64_t)(source == comm->rank ? target : source) << 1 | (source == comm->rank);
+static Channel *channel_of(Comm *comm, bool sends, int peer, int tag) {
+  uint64_t key = (uint64_t)tag << 32 | (uint64_t)peer << 1 | sends;
   Channel *channel = look_up(&comm->channels, key);
   if (!channel && comm->channels.size == MOST_CHANNELS) doubt_all_messages(comm, "they have too many different tags");
   if (comm->messages_are_in_doubt) return NULL;
@@ -103,21 +103,21 @@ static Channel *channel_of(Comm *comm, int source, int target, int tag) {
 }
 
 /* From the message of that number on. */
-static void doubt_messages(Comm *comm, int source, int target, int tag, uint64_t number, const char *reason) {
-  Channel *channel = channel_of(comm, source, target, tag);
+static void doubt_messages(Comm *comm, bool sends, int peer, int tag, uint64_t number, const char *reason) {
+  Channel *channel = channel_of(comm, sends, peer, tag);
   if (!channel) return;
   channel->is_in_doubt = true;
   begin_entry(DOUBT), put_tuple(6), put_group(comm);
-  put_number(comm->in_the_world[source]), put_number(comm->in_the_world[target]), put_number(tag);
-  put_number(number), put_text(reason), end_entry();
+  put_number(comm->in_the_world[sends ? comm->rank : peer]), put_number(comm->in_the_world[sends ? peer : comm->rank]);
+  put_number(tag), put_number(number), put_text(reason), end_entry();
 }
 
 /* 0 if there is none to be sure of. */
-static uint64_t next_number(Comm *comm, int source, int target, int tag, pthread_t thread) {
-  Channel *channel = channel_of(comm, source, target, tag);
+static uint64_t next_number(Comm *comm, bool sends, int peer, int tag, pthread_t thread) {
+  Channel *channel = channel_of(comm, sends, peer, tag);
   if (!channel) return 0;
   if (channel->count && has_concurrent_threads && !pthread_equal(channel->thread, thread))
-    return doubt_messages(comm, source, target, tag, 1, "several threads use one tag"), 0;
+    return doubt_messages(comm, sends, peer, tag, 1, "several threads use one tag"), 0;
   channel->thread = thread;
   return ++channel->count;
 }
@@ -153,7 +153,7 @@ static void settle(Comm *comm, Unsettled *ended, int source, int tag) {
       link = &each->next;
       continue;
     }
-    uint64_t number = is_empty ? 0 : next_number(comm, each->source, comm->rank, each->tag, each->thread);
+    uint64_t number = is_empty ? 0 : next_number(comm, false, each->source, each->tag, each->thread);
     write_settled(each->serial, number, is_empty ? 0 : comm->in_the_world[each->source], each->tag);
     *link = each->next;
     free(each);
