@@ -95,6 +95,9 @@ ROWS = [
     ("fortran", 2, "", "fortran other_reduction", True, r"not judged: MPI's calls \(no rank kept a record"),
     ("test_counts", 2, "", "", False, r"in test_counts.test_table_arrives:\n.*\n.*float64\[8\].* test_counts.py:10\n"),
     ("test_both_receive", 2, "", "", False, r"deadlock.*test_swap:\n.*from rank 1.* test_both_receive.py:4 "),
+    ("test_shuffled", 2, "", "", True, r"\(MPI is not forked\)$"),
+    ("test_shuffled_strictly", 2, STRICT, "", True, r"strict, seed \d+$"),
+    ("test_shuffled_wrongly", 2, "WRONG_ROUND=41", "", False, r"disagree on message .*\n.*\n.*float64\[3\]"),
     ("test_innocent", 2, STRICT, "", True, "4 run"),
 ]
 
@@ -115,6 +118,7 @@ def suite(request, tmp_path_factory):
     project = Project(tmp_path_factory.mktemp(request.param))
     rows = [f"{name},mpi,{ranks},60,{envs},{command}" for name, ranks, envs, command, *_ in ROWS]
     modules = {"test_counts": COUNTS, "test_both_receive": BOTH_RECEIVE, "test_innocent": INNOCENT}
+    modules |= {name: (INPUTS / "shuffled.py").read_text() for name, *_ in ROWS if "shuffled" in name}
     project.write("\n".join(["name,framework,ranks,timeout,envs,command", *rows]), **modules)
     for name, options in {
         "calls": ["-g"],
@@ -152,8 +156,8 @@ def test_strict_mode_names_each_misuse(outcomes):
 
 
 def test_the_result_counts_what_was_judged(suite, outcomes):
-    (stored,) = (suite.build / "GenTests/tests").glob("*correct/*/result.json")
-    assert json.loads(stored.read_text())["judged_calls"] > 100
+    (stored,) = (suite.build / "GenTests/tests").glob("*test_shuffled/*/result.json")
+    assert json.loads(stored.read_text())["judged_calls"] == 600
 
 
 def test_the_recorder_is_compiled_once_and_needs_a_compiler_for_that(suite, outcomes, tmp_path):

@@ -34,17 +34,19 @@ static void *find_symbol(void *first, const char *name) {
 #define HAS_LARGE_COUNTS (MPI_VERSION >= 4)
 #define HAS_MPI_4_CALLS (MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5)
 
+/* The names of all our wrappers, as the linker gathers them. */
+#define WRAPS(variable, name) static const char *const variable __attribute__((used, section("wrapped"))) = name
+extern const char *const __start_wrapped[] __attribute__((visibility("hidden")));
+extern const char *const __stop_wrapped[] __attribute__((visibility("hidden")));
+
 /* A record that lacks some of the calls would accuse a correct program. */
 static bool sees_every_call(void) {
-  static const char *const others_may_define[] = {"MPI_Send", "MPI_Isend", "MPI_Recv", "MPI_Irecv", "MPI_Sendrecv",
-                                                  "MPI_Wait", "MPI_Waitall", "MPI_Barrier", "MPI_Bcast", "MPI_Allreduce"};
-  Dl_info self, other;
+  Dl_info self, first;
   dladdr((void *)sees_every_call, &self);
-  for (size_t i = 0; i < COUNT_OF(others_may_define); i++) {
-    void *function = dlsym(RTLD_DEFAULT, others_may_define[i]);
+  for (const char *const *name = __start_wrapped; name < __stop_wrapped; name++) {
     const ElfW(Sym) *symbol = NULL;
-    if (!dladdr1(function, &other, (void **)&symbol, RTLD_DL_SYMENT)) return false;
-    if (other.dli_fbase != self.dli_fbase && symbol && symbol->st_shndx != SHN_UNDEF) return false;
+    if (!dladdr1(dlsym(RTLD_DEFAULT, *name), &first, (void **)&symbol, RTLD_DL_SYMENT)) return false;
+    if (first.dli_fbase != self.dli_fbase && symbol && symbol->st_shndx != SHN_UNDEF) return false;
   }
   return !find_symbol(RTLD_DEFAULT, "mpi_send_"); /* Fortran's bindings go round us */
 }

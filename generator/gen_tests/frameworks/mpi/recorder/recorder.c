@@ -42,6 +42,7 @@
 #define CALLER __builtin_return_address(0)
 /* Under a name of its own, since mpi.h declares MPI's with narrower handles. */
 #define WRAP(Name, PARAMETERS) \
+  WRAPS(JOIN(name_of_, Name), "MPI_" TEXT_OF(Name)); \
   int JOIN(wrapped_, Name) PARAMETERS __asm__("MPI_" TEXT_OF(Name)); \
   int JOIN(wrapped_, Name) PARAMETERS
 #define REAL(Name) NEXT("MPI_" TEXT_OF(Name), JOIN(wrapped_, Name))
@@ -173,6 +174,13 @@ FREER(Comm_disconnect)
 WRAP(Type_commit, (MPI_Datatype *type)) {
   int result = REAL(Type_commit)(type);
   if (ring && result == MPI_SUCCESS) learn_type(*type);
+  return result;
+}
+
+WRAP(Type_dup, (Handle type, MPI_Datatype *copy)) {
+  int result = REAL(Type_dup)(type, copy);
+  LOCKED;
+  if (ring && result == MPI_SUCCESS && look_up(&layouts, KEY(type))) learn_type(*copy); /* it is committed too */
   return result;
 }
 

@@ -31,9 +31,13 @@ static void put_barrier_aside(Call *call) {
   call->barrier = NULL;
 }
 
-static void abandon(Call *call) {
-  if (!call) return;
-  if (call->references == 1 && call->unsettled) doubt(call, 0, "a receive with a wildcard was freed before its end");
+/* Its handle is no longer its own. A thread that is just returning from a wait for it will complete it. */
+static void abandon(Call *call, bool is_done) {
+  if (call && call->references == 1) {
+    if (call->unsettled) doubt(call, 0, "a receive with a wildcard was freed before its end");
+    if (is_done) complete(call, NULL);
+    put_barrier_aside(call);
+  }
   release_call(call);
 }
 
@@ -41,7 +45,7 @@ static int follow(Call *call, int result, const MPI_Request *request) {
   if (!call) return result;
   LOCKED;
   if (result != MPI_SUCCESS) fail(call), put_barrier_aside(call), release_call(call);
-  else abandon(store(&requests, KEY(*request), call)); /* MPI gives one handle to all calls that end at once */
+  else abandon(store(&requests, KEY(*request), call), true); /* MPI gives one handle to all calls that end at once */
   return result;
 }
 
@@ -130,8 +134,7 @@ static void free_request(MPI_Request request) {
   LOCKED;
   Call *call = ring ? take_out(&requests, KEY(request)) : NULL;
   if (call && call->is_active && !call->is_excused && call->kind != SEND) write_call(UNWAITED, call);
-  if (call) put_barrier_aside(call);
-  abandon(call);
+  abandon(call, false);
 }
 
 static void name_unwaited_calls(void) {

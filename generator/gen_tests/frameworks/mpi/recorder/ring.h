@@ -14,7 +14,7 @@ static void unlock(const int *unused) { (void)unused, pthread_mutex_unlock(&mute
 
 static void open_ring(const char *folder, const char *title) {
   char path[PATH_MAX], name[PATH_MAX + 8];
-  snprintf(path, sizeof path, "%s/%d-mpi", folder, (int)getpid());
+  if (snprintf(path, sizeof path, "%s/%d-mpi", folder, (int)getpid()) >= PATH_MAX) return;
   snprintf(name, sizeof name, "%s.calls", path);
   int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (file < 0) return;

@@ -39,7 +39,7 @@ static void append(Layout *whole, const Layout *part, int64_t times) {
 
 static int64_t size_of(MPI_Datatype type) {
   MPI_Count size = 0;
-  PMPI(Type_size_x)(type, &size);
+  if (type != MPI_DATATYPE_NULL) PMPI(Type_size_x)(type, &size); /* which an MPI has for a type that it lacks */
   return size;
 }
 
@@ -53,14 +53,15 @@ static void predefine(MPI_Datatype type, const Layout *layout) {
 /* MPI_LONG and MPI_INT64_T are different types to MPI. Nobody is harmed by that, so they get one name. */
 static void predefine_numbers(const char *const kinds[5], const MPI_Datatype *types, size_t count) {
   for (size_t i = 0; i < count; i++) {
-    int size = size_of(types[i]), power = __builtin_ctz(size);
+    int size = size_of(types[i]), power = 0;
+    while (1 << power < size) power++;
     if (size == 1 << power) predefine(types[i], &(Layout){.runs = 1, .run = {{kinds[power], size, 1}}});
   }
 }
 
 static void predefine_pair(MPI_Datatype pair, MPI_Datatype first, MPI_Datatype second) {
   Layout layout = {0}, *one = look_up(&layouts, KEY(first)), *other = look_up(&layouts, KEY(second));
-  if (!one || !other) return;
+  if (!one || !other || pair == MPI_DATATYPE_NULL) return;
   append(&layout, one, 1), append(&layout, other, 1);
   predefine(pair, &layout);
 }
@@ -134,6 +135,7 @@ static void learn_type(MPI_Datatype type) {
   Layout *known = look_up(&layouts, KEY(type));
   if (known && known->is_predefined) return;
   Layout layout = layout_of(type);
+  layout.is_predefined = false;
   if (layout.runs > MOST_RUNS) layout = (Layout){.size = layout.size, .runs = 1, .run = {{BYTE, 1, layout.size}}};
   free(store(&layouts, KEY(type), memcpy(allocate(sizeof layout), &layout, sizeof layout)));
 }
