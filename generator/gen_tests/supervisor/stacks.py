@@ -14,7 +14,7 @@ import time
 import psutil
 
 from gen_tests.base import processes
-from gen_tests.base.installation import PACKAGE_FOLDER
+from gen_tests.base.installation import HOOK_FOLDER, PACKAGE_FOLDER
 from gen_tests.base.reading import text_or_blank
 from gen_tests.buildtree.result import Stack
 from gen_tests.own_ranks import marks
@@ -25,6 +25,11 @@ _NEXT_DUMP = r"(?<!\n)\n(?=(?:Current t|T)hread 0x)"  # the threads of one have 
 _RANK_FOLDER = os.path.join(PACKAGE_FOLDER, "rank")
 _FIRST_FRAMES_OF_A_RANK = (os.path.join(_RANK_FOLDER, "main.py"), os.path.join(_RANK_FOLDER, "cases", "workers.py"))
 _TEST_RUNNERS = (_RANK_FOLDER, *(f"{os.sep}{name}{os.sep}" for name in ("unittest", "_pytest", "pluggy")))
+_ENDED = "its Python has ended, and it waits in a library's shutdown, such as MPI_Finalize"
+_SILENT = "no stack: it did not answer SIGURG, which it may have blocked or taken for itself"
+_UNHOOKED = (
+    "no stack: it runs without gen_tests' PYTHONPATH. py-spy, if installed and allowed to, reads it from outside"
+)
 
 
 def collect(
@@ -34,15 +39,17 @@ def collect(
     everyone = [process for process in everyone if not processes.is_ours(process)]
     files = {process: os.path.join(live_folder, str(process.pid)) for process in everyone}
     offers = {process: text for process in everyone if (text := text_or_blank(files[process]))}
-    dumps = _ask(offers, files)
+    past_their_end = [process for process in offers if _has_left_python(process)]
+    dumps = _ask({process: offers[process] for process in offers if process not in past_their_end}, files)
+    dumps |= _of_ended_pythons(past_their_end)
     compiled = [process.pid for process in everyone if process not in offers]
     native = native_stacks.of(compiled, native_seconds) if native_seconds else {}
     found = []
     for process in everyone:
         command = processes.command_line(process)
         text = native.get(process.pid) or without_our_frames(dumps.get(process, ""))
-        if not text and "python" in os.path.basename(command.split(" ")[0]):
-            text = _from_outside(process)
+        if not text and _is_python(command):
+            text = _from_outside(process) or (_SILENT if process in offers and _has_our_hook(process) else _UNHOOKED)
         if seat := marks.seat_of(live_folder, process.pid):
             found.append(Stack(seat[0], _title(process, command, seat[0], {}), text))
             continue
@@ -74,6 +81,29 @@ def _ask(offers: dict[psutil.Process, str], files: dict[psutil.Process, str]) ->
         if texts == earlier and all(texts[process] != offers[process] for process in offers):
             break
     return {process: texts[process][len(offer) :] for process, offer in offers.items()}
+
+
+def _has_left_python(process: psutil.Process) -> bool:
+    """Python removes our handler before it runs the exit functions of extensions, such as mpi4py's."""
+    caught = re.search(r"SigCgt:\s*(\w+)", text_or_blank(f"/proc/{process.pid}/status"))
+    has_no_handler = bool(caught and not int(caught[1], 16) >> (signal.SIGURG - 1) & 1)
+    return has_no_handler and _is_python(processes.command_line(process)) and _has_our_hook(process)
+
+
+def _is_python(command: str) -> bool:
+    return "python" in os.path.basename(command.split(" ")[0])
+
+
+def _has_our_hook(process: psutil.Process) -> bool:
+    """One that has offered its stack may since have become another Python, by exec."""
+    with contextlib.suppress(psutil.Error):
+        return HOOK_FOLDER in process.environ().get("PYTHONPATH", "")
+    return False
+
+
+def _of_ended_pythons(ended: list[psutil.Process]) -> dict[psutil.Process, str]:
+    native = native_stacks.of([process.pid for process in ended], _SECONDS_TO_ANSWER)
+    return {each: f"{_ENDED}\n{native[each.pid]}" if "#0" in native[each.pid] else _ENDED for each in ended}
 
 
 def _rank_of(process: psutil.Process, offered: str, rank_by_pid: dict[int, int]) -> int | None:
@@ -117,4 +147,4 @@ def _from_outside(process: psutil.Process) -> str:
             dump = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=1).stdout
             if "Thread " in dump:
                 return dump[dump.index("Thread ") :].strip()
-    return "no stack: it runs without gen_tests' PYTHONPATH. py-spy, if installed and allowed to, reads it from outside"
+    return ""
