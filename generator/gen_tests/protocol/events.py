@@ -76,6 +76,34 @@ class Crashed:
 
 
 @dataclass(frozen=True)
+class Faulted:
+    """The last fatal signal that a compiled program got. A handler of its own may have caught it."""
+
+    signal: int
+    frames: list[str]  # as native/witness_faults.h writes them
+
+
+@dataclass(frozen=True)
+class Unwitnessed:
+    """A crash of this job's program will have no stack."""
+
+    why: str
+
+
+@dataclass(frozen=True)
+class SanitizerLoaded:
+    """A Python rank has a sanitizer's runtime in it."""
+
+
+@dataclass(frozen=True)
+class SanitizerReported:
+    text: str
+    rank: int | None  # None without ranks, or if it is not known
+    case: str = ""
+    file: str = ""  # if log_path has sent it there
+
+
+@dataclass(frozen=True)
 class Unrun:
     """There should have been cases, and none ran. It counts only if no other process ran any.
 
@@ -232,6 +260,10 @@ Event = (
     | CaseOutcome
     | CaseEnded
     | Crashed
+    | Faulted
+    | Unwitnessed
+    | SanitizerLoaded
+    | SanitizerReported
     | Unrun
     | Finished
     | Note

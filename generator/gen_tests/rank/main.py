@@ -6,7 +6,9 @@ import faulthandler
 import os
 import sys
 
+from gen_tests.base.reading import text_or_blank
 from gen_tests.protocol import current, recorder, variables
+from gen_tests.protocol.events import SanitizerLoaded
 from gen_tests.protocol.job import JobKind
 from gen_tests.rank import adapting, coverage
 from gen_tests.rank.cases import modules, observe, progress, script
@@ -34,4 +36,12 @@ def main(arguments: list[str]) -> int:
         progress.crashed_with("", error)
     finally:
         adapting.report_frameworks()
+        _report_a_sanitizer()
     return 1
+
+
+def _report_a_sanitizer() -> None:
+    """UBSan's lines have no pid, so this is how the supervisor knows that they can be real."""
+    loaded = text_or_blank("/proc/self/maps")
+    if "/libubsan." in loaded or "/libclang_rt." in loaded:
+        recorder.record(SanitizerLoaded())

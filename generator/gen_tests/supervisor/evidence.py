@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import field, replace
+from typing import NamedTuple
 
 from gen_tests.base.errors import EXIT_FAILED, EXIT_OK
 from gen_tests.base.frozen import dataclass
 from gen_tests.base.reading import tail
 from gen_tests.buildtree import paths
 from gen_tests.buildtree.result import Stack
-from gen_tests.protocol.events import CaseEnded, CaseStarted, Planned, Recorded, Unrun, is_failure
+from gen_tests.protocol.events import CaseEnded, CaseStarted, Planned, Recorded, SanitizerReported, Unrun, is_failure
 from gen_tests.protocol.findings import CallsReport
 from gen_tests.protocol.messages import CutShort, Exited
 
@@ -41,6 +42,20 @@ class OwnWorld:
     sightings: list[Sighting] = field(default_factory=list)
 
 
+class Crash(NamedTuple):
+    signal: int
+    cause: str  # one line
+    stack: str
+    has_a_line: bool  # of the user's
+
+
+class SanitizerFinding(NamedTuple):
+    reported: SanitizerReported
+    tool: str
+    cause: str  # one line
+    is_leak: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     recorded: list[Recorded] = field(default_factory=list)
@@ -55,6 +70,8 @@ class Evidence:
     is_torn: bool = False  # some event could not be read
     memory_limit: int = 0  # the cgroup's, if a process has been killed for it
     own_worlds: list[OwnWorld] = field(default_factory=list)
+    crashes: dict[int, Crash] = field(default_factory=dict)  # of compiled programs, by rank
+    sanitizer_findings: list[SanitizerFinding] = field(default_factory=list)
 
 
 def with_failures_excused(evidence: Evidence) -> Evidence:

@@ -28,6 +28,7 @@ class Failure:
     headline: str
     detail: str = ""
     cause: str = ""  # one line, if it is not the detail's last error
+    stack: str = ""  # of a compiled program
     case: str = ""  # in which it happened
     is_unfinished: bool = False  # the case has no outcome of its own
     inner_rank: int | None = None  # of ranks that the test has started
@@ -97,9 +98,28 @@ def _exit_failure(job: Job, ended: Exited, evidence: Evidence) -> Failure | None
     is_telling = job.ranks > 0 or wording.has_fatal_error(last_output)
     detail = last_output if is_telling and ended.status != -_SIGKILL else ""
     headline = f"{_who(job, ended.rank)} {what}{_of_memory(ended, own, evidence.memory_limit)}"
+    place, stack = _of_a_crash(ended, evidence)
     return Failure(
-        rank=ended.rank, time=ended.time, headline=headline, detail=detail, case=case, is_unfinished=bool(case)
+        rank=ended.rank,
+        time=ended.time,
+        headline=headline + place,
+        detail="" if place else detail,
+        stack=stack,
+        case=case,
+        is_unfinished=bool(case),
     )
+
+
+def _of_a_crash(ended: Exited, evidence: Evidence) -> tuple[str, str]:
+    """Where a compiled program was: the end of a headline, and its stack."""
+    crash = evidence.crashes.get(ended.rank)
+    if crash and not crash.has_a_line and wording.has_fatal_error(evidence.last_output.get(ended.rank, "")):
+        return "", ""  # Python's own line says more
+    if crash and crash.signal == -ended.status:
+        return crash.cause and f": {crash.cause}", crash.stack
+    if crash and crash.has_a_line:
+        return f", after it had caught {_signal_name(crash.signal)}: {crash.cause}", crash.stack
+    return "", ""
 
 
 def _wrong_with_exit(job: Job, status: int, own: list[Recorded], open_case: str) -> str:

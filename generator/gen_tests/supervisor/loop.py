@@ -18,7 +18,16 @@ from gen_tests.frameworks.registry import adapter_for
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import variables
 from gen_tests.protocol.debugging import Pause
-from gen_tests.protocol.events import PROBE_IS_DONE, CaseOutcome, EventLog, OwnRankStarted, Unrun, is_failure
+from gen_tests.protocol.events import (
+    PROBE_IS_DONE,
+    CaseOutcome,
+    EventLog,
+    Faulted,
+    OwnRankStarted,
+    SanitizerReported,
+    Unrun,
+    is_failure,
+)
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import CutShort, Exited, Inbox, Message, Nudge
 from gen_tests.supervisor import call_watch, failures, output, rerun, verdict
@@ -44,9 +53,11 @@ def supervise(job: Job, group: RankGroup, inbox: Inbox) -> Result:
     """Run the job, leave nothing of it alive, and print the report, the output and the closing line."""
     printer = output.Printer(job)
     try:
-        evidence = _Watch(job, group, inbox, printer).until_it_ends()
+        watch = _Watch(job, group, inbox, printer)
+        evidence = watch.until_it_ends()
     finally:
         leaks = group.stop()
+    evidence = watch.with_post_mortem(evidence)
     result = verdict.reach(job, evidence, adapter_for(job.framework))
     if job.binary and result.status.is_failure:
         from gen_tests.supervisor import hints
@@ -90,6 +101,15 @@ class _Watch:
         own_worlds = self._own_worlds.evidence() if self._own_worlds else []
         evidence = self._calls.add_coverage(self._with_calls(self._evidence()))
         return dataclasses.replace(evidence, own_worlds=own_worlds)
+
+    def with_post_mortem(self, evidence: Evidence) -> Evidence:
+        """Once the ranks have been stopped, which is when those that still ran are examined."""
+        recorded = self._events.read_all()
+        if not any(isinstance(each.event, Faulted | SanitizerReported) for each in recorded):
+            return evidence
+        from gen_tests.supervisor.post_mortem import findings
+
+        return findings.added_to(evidence, self._job, recorded)
 
     def _is_over(self) -> bool:
         all_have_ended = len(self._exits) == self._job.processes

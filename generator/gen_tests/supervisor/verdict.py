@@ -5,16 +5,19 @@ from __future__ import annotations
 import dataclasses
 import functools
 import re
+import signal
 
 from gen_tests.buildtree.result import Result
 from gen_tests.frameworks.adapter import Adapter
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import strictness
-from gen_tests.protocol.events import CaseOutcome, Divided, OwnRanksEnded, WorkerLeft
+from gen_tests.protocol.events import CaseOutcome, Divided, OwnRanksEnded, Unwitnessed, WorkerLeft
 from gen_tests.protocol.job import Job
 from gen_tests.resources import simulated
 from gen_tests.supervisor import judge
 from gen_tests.supervisor.evidence import Evidence
+
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 
 
 def reach(job: Job, evidence: Evidence, adapter: Adapter) -> Result:
@@ -37,6 +40,12 @@ def reach(job: Job, evidence: Evidence, adapter: Adapter) -> Result:
         from gen_tests.supervisor import strict
 
         result = dataclasses.replace(strict.worked_in(result, evidence), strict_seed=seed)
+    if Unwitnessed in kinds:
+        result = _saying_why_no_line(result, evidence)
+    if evidence.sanitizer_findings:
+        from gen_tests.supervisor.post_mortem import sanitized
+
+        result = sanitized.worked_in(result, evidence)
     return result
 
 
@@ -46,6 +55,13 @@ def _judged(job: Job, evidence: Evidence, adapter: Adapter) -> Result:
 
         return judge_simulated(job, evidence, adapter)
     return judge.judge(job, evidence, adapter.is_lost_peer)
+
+
+def _saying_why_no_line(result: Result, evidence: Evidence) -> Result:
+    if not any(-ended.status in _CRASHES for ended in evidence.exits):
+        return result
+    why = next(each.event.why for each in evidence.recorded if isinstance(each.event, Unwitnessed))
+    return dataclasses.replace(result, report=f"{result.report}\nno source line: {why}")
 
 
 def _with_a_hint(result: Result, job: Job, evidence: Evidence, adapter: Adapter) -> Result:
