@@ -200,10 +200,9 @@ def _calls_waited_in(evidence: Evidence, but_by: int) -> list[str]:
 
 
 def _in_full(failure: Failure) -> str:
-    if not failure.detail:
-        return failure.headline
     separator = ":\n" if "\n" in failure.detail else ": "
-    return f"{failure.headline}{separator}{failure.detail}"
+    text = f"{failure.headline}{separator}{failure.detail}" if failure.detail else failure.headline
+    return f"{text}\n{failure.stack}" if failure.stack else text
 
 
 def _in_one_line(failure: Failure) -> str:

@@ -27,6 +27,7 @@ from gen_tests.supervisor.family import Family
 from gen_tests.supervisor.groups import spawn
 from gen_tests.supervisor.groups.pump import Pump
 from gen_tests.supervisor.kinds.table import kind_of
+from gen_tests.supervisor.post_mortem.examiner import Examiner
 from gen_tests.supervisor.prepare import environment
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ class LocalGroup:
         self._listeners: dict[int, Listener] = {}
         self._childless = threading.Event()
         self._family = Family(job)
+        self._examiner = Examiner(job, self._family.live_folder)
         self._lease: Lease | None = None
         self._calls_folder = paths.live_folder(job.folder)  # a launch() inside the test has its own
         self._collector: Collector | None = None
@@ -117,6 +119,7 @@ class LocalGroup:
 
     def stop(self) -> list[str]:
         leaks = []
+        self._examine(list(self._running))
         if self._running or (self._rank_by_pid and not self._stragglers_end()):
             leaks = self._family.end({pid: self._rank_by_pid[pid] for pid in list(self._running)})
         if os.name == "posix" and sys.platform != "linux":
@@ -185,6 +188,7 @@ class LocalGroup:
     def _started(self, pid: int, rank: int) -> None:
         self._rank_by_pid[pid] = rank
         self._running.add(pid)
+        self._examiner.note_start(pid)
 
     def _exited(self, pid: int, status: int, peak_bytes: int = 0) -> None:
         self._running.discard(pid)
@@ -194,7 +198,14 @@ class LocalGroup:
         if listener := self._listeners.get(rank):
             listener.finish(status)
             ended_at = time.time()  # after the events that it has just recorded
+        self._examine([pid])
         self._inbox.put(Exited(rank, status, ended_at, peak_bytes))
+
+    def _examine(self, pids: list[int]) -> None:
+        try:
+            self._examiner.examine({pid: self._rank_by_pid[pid] for pid in pids})
+        except OSError as error:
+            self._cut_short(f"cannot look for sanitizers' reports in {error.filename}: {error.strerror}")
 
     def _announce_output(self) -> None:
         if not self._output_is_announced:

@@ -24,12 +24,15 @@ class ProgramKind(CommandKind):
     has_cases_on_every_rank = False  # its own main() may run them on one, and have the others serve it
 
     def ready(self, run_quietly: RunQuietly) -> Job | Refusal:
+        from gen_tests.native import witness
         from gen_tests.supervisor.kinds.googletest import selection
 
         if problem := self._problem():
             return Refusal(Outcome.FAILED, problem)
         job = adapter_for(self.job.framework).prepare(self.job, program=self.job.words[0])
-        return job if isinstance(job, Refusal) else selection.applied(job, run_quietly)
+        if not isinstance(job, Refusal):
+            job = selection.applied(job, run_quietly)
+        return job if isinstance(job, Refusal) else witness.added_to(job)
 
     def _problem(self) -> str:
         job, program = self.job, self.job.words[0]
