@@ -25,6 +25,8 @@ class Job:
     name: str
     kind: JobKind
     words: list[str]  # the modules, the script and its arguments, or the command line
+    # Of a program that will report its cases through a file: each, with how many of its assertions may fail.
+    listed_cases: dict[str, int] = field(default_factory=dict)
     framework: str = ""  # blank for the default
     ranks: int = 0  # 0: one process that is no rank
     nodes: int = 1

@@ -37,7 +37,7 @@ class Pump:
 
     def _run(self, path: str, on_output: Callable[[], None], on_error: Callable[[str], None]) -> None:
         try:
-            with open(path, "wb") as log:
+            with open(path, "ab") as log:  # a program's listener may add to it too
                 while self._copy_a_chunk(log):
                     on_output()
         except OSError as error:
