@@ -86,7 +86,8 @@ def _add_case(suite: Element, test: Test, case: dict[str, Any], mark: str) -> El
 def _class_and_name(test: Test, case_id: str) -> tuple[str, str]:
     """Under a matrix a module's cases come once for each combination, so the test's name stands for the module."""
     if test.command:
-        own_class, _, name = case_id.partition(".")  # GoogleTest's Suite.Case
+        # GoogleTest's Suite.Case. In the other frameworks a name is any text.
+        own_class, name = re.findall(r"(?s)^(?:([\w/]+)\.(?=[\w/]+$))?(.*)", case_id)[0]
     else:
         module_and_class, name = re.findall(r"(?s)^(?:([\w.]*)\.)?(.*)", case_id)[0]
         own_class = module_and_class.partition(".")[2]
