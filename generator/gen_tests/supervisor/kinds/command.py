@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn, Protocol
 
 from gen_tests.buildtree.result import Result
 from gen_tests.forkserver import start as forkserver
@@ -13,10 +13,20 @@ from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import Inbox
 from gen_tests.protocol.placement import Refusal
 
-if TYPE_CHECKING:
-    from gen_tests.supervisor.kinds.googletest.listener import Listener
-
 RunQuietly = Callable[[Job], Result | None]
+
+
+class Listener(Protocol):
+    """Records the events of one process that cannot record its own."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """To add to the process's environment."""
+
+    def start(self) -> None: ...
+
+    def finish(self, status: int) -> int:
+        """The process has exited. Records all that is left, and returns the status to judge it by."""
 
 
 class CommandKind:
@@ -25,6 +35,7 @@ class CommandKind:
     is_noisy = False  # if so, a failure's cause is printed first, and then little of its output
     says_when_finished = False  # with a Finished event
     has_cases_on_every_rank = True  # if it has any
+    selects_unplanned_cases = False  # if so, `--case` takes any case that has started
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -43,7 +54,6 @@ class CommandKind:
         forkserver.start_cold(self.command_line(), env, self.why_cold)
 
     def listener(self, rank: int, inbox: Inbox) -> Listener | None:
-        """For a process that cannot record its own events."""
         return None
 
     # Watching it

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import selectors
 import socket
 import threading
@@ -11,19 +10,16 @@ import threading
 from gen_tests.base.processes import in_background
 from gen_tests.base.reading import tail
 from gen_tests.buildtree import paths
-from gen_tests.outcome import Outcome
-from gen_tests.protocol import recorder
-from gen_tests.protocol.events import Event, Unrun, is_failure
+from gen_tests.protocol.events import Event, Unrun
 from gen_tests.protocol.job import Job
-from gen_tests.protocol.messages import CutShort, Inbox, Nudge
-from gen_tests.supervisor.kinds.googletest import binary
+from gen_tests.protocol.messages import Inbox
+from gen_tests.supervisor.kinds import binary, recording
 from gen_tests.supervisor.kinds.googletest.stream import Stream
 
 _BYTES_OF_SUMMARY = 2**20
-_ADVICE_IF_NONE_RAN = "check its filter, and that its tests are linked in and not all disabled"
 
 
-class Listener:
+class StreamListener:
     def __init__(self, job: Job, rank: int, inbox: Inbox) -> None:
         self._job, self._rank, self._inbox = job, rank, inbox
         self._door = socket.create_server(("127.0.0.1", 0))
@@ -38,8 +34,7 @@ class Listener:
     def start(self) -> None:
         self._thread = in_background(self._listen)
 
-    def finish(self, status: int) -> None:
-        """The program has exited, so all that it has sent is here. Afterwards, all of it is among the events."""
+    def finish(self, status: int) -> int:
         self._stop_in.close()
         if self._thread:
             self._thread.join()
@@ -52,7 +47,8 @@ class Listener:
             stream.finish(status, output)
         program = self._job.words[0]
         if not any(stream.has_cases for stream in self._streams) and (self._streams or binary.has_googletest(program)):
-            self._record(0, Unrun(f"{os.path.basename(program)} ran no GoogleTest case; {_ADVICE_IF_NONE_RAN}"))
+            self._record(0, Unrun(recording.ran_no_case(self._job, "GoogleTest")))
+        return status
 
     def _listen(self) -> None:
         with selectors.DefaultSelector() as selector:
@@ -86,9 +82,4 @@ class Listener:
 
     def _record(self, stream: int, event: Event) -> None:
         """A stream's number stands for the pid of its program, which we do not learn."""
-        try:
-            recorder.record_in(self._job.folder, self._rank, event, pid=stream)
-        except OSError as error:
-            self._inbox.put(CutShort(Outcome.FAILED, f"cannot record a case in {self._job.folder}: {error.strerror}"))
-        if self._job.ranks > 1 and is_failure(event):
-            self._inbox.put(Nudge.FAILURE)
+        recording.record(self._job, self._rank, self._inbox, event, pid=stream)

@@ -16,6 +16,7 @@ from urllib.parse import unquote
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import recorder
 from gen_tests.protocol.events import CaseEnded, CaseOutcome, CaseStarted, Crashed, Event, Planned
+from gen_tests.supervisor.kinds.recording import failure_text
 
 _FAILED_ASSERTION = re.compile(
     r"Expected equality of these values:\n|Expected: .*(, actual: |\n +Actual: |\nActual: )|Value of: .*\n"
@@ -81,7 +82,7 @@ class Stream:
             case "TestStart":
                 self._case = _StreamedCase(f"{self._suite}.{fields.get('name', '')}")
                 self.has_cases = True
-                self._emit(Planned([self._case.id]))  # so that it can be selected again by its name
+                self._emit(Planned([self._case.id]))  # so that the ranks' orders are compared
                 self._emit(CaseStarted(self._case.id))
             case "TestPartResult":
                 self._on_message(fields.get("file", ""), fields.get("line", ""), fields.get("message", ""))
@@ -101,7 +102,7 @@ class Stream:
                 (self._case.remarks if self._case else self._remarks).append(message.strip())
             return
         self._suite_has_failed = self._has_failed = True
-        text = recorder.shortened(f"{file or 'unknown file'}:{line}: Failure\n{message.strip()}")
+        text = failure_text(file, line, message)
         if self._case:
             self._case.has_failed = True
             self._emit(CaseOutcome(self._case.id, Outcome.FAILED, text, time.monotonic() - self._case.started))
