@@ -19,7 +19,8 @@ def commands(job: Job, result: Result, recorded: list[Recorded]) -> list[str]:
         return []
     planned = {case for each in recorded if isinstance(each.event, Planned) for case in each.event.cases}
     started = list(dict.fromkeys(each.event.case for each in recorded if isinstance(each.event, CaseStarted)))
-    failed = {case.id for case in result.cases if case.status.is_failure} & planned
+    selectable = set(started) if kind_of(job).selects_unplanned_cases else planned
+    failed = {case.id for case in result.cases if case.status.is_failure} & selectable
     shown = [case for case in started if case in failed][:_MOST_COMMANDS]
     alone = [f"{job.rerun} --case {shlex.quote(kind_of(job).case_argument(case))}" for case in shown]
     if not shown:

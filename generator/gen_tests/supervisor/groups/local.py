@@ -32,7 +32,7 @@ from gen_tests.supervisor.prepare import environment
 
 if TYPE_CHECKING:
     from gen_tests.calls.collector import Collector, Update
-    from gen_tests.supervisor.kinds.googletest.listener import Listener
+    from gen_tests.supervisor.kinds.command import Listener
 
 # Helpers such as multiprocessing's tracker end by themselves just after their parent, and are no leak.
 _SECONDS_FOR_STRAGGLERS = 0.2
@@ -196,7 +196,7 @@ class LocalGroup:
         if pump := self._pumps.get(rank):
             pump.catch_up()  # its last words may be the reason for a skip, or the cause of a failure
         if listener := self._listeners.get(rank):
-            listener.finish(status)
+            status = listener.finish(status)
             ended_at = time.time()  # after the events that it has just recorded
         self._examine([pid])
         self._inbox.put(Exited(rank, status, ended_at, peak_bytes))
