@@ -24,7 +24,8 @@ def added_to(job: Job) -> Job:
     why_not = _why_not_loadable(job.words[0])
     if not why_not:
         try:
-            return dataclasses.replace(job, preloads=[*job.preloads, library_from(_SOURCE, job, _FLAGS, _HEADERS)])
+            library = library_from(_SOURCE, job, _HEADERS, lambda: list(_FLAGS))
+            return dataclasses.replace(job, preloads=[*job.preloads, library])
         except CannotCompile as error:
             why_not = str(error)
     recorder.record_in(job.folder, 0, Unwitnessed(why_not))

@@ -12,7 +12,7 @@ from gen_tests.buildtree.result import COLD, WARM, Case, Result
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import variables
 from gen_tests.protocol.events import CaseOutcome, Crashed, DeviceWanted, Launched, Note, RankStarted, Unjudged
-from gen_tests.protocol.findings import CallsReport, Disagreement
+from gen_tests.protocol.findings import CallsReport, Disagreement, DisagreementKind
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import CutShort
 from gen_tests.supervisor import failures, timeouts, wording, worlds
@@ -124,7 +124,8 @@ def _disagreed(
     from gen_tests.calls.wording import in_one_line
 
     struck = {call.case for rank in calls.ranks for call in rank.calls if call.marked and call.case}
-    struck = struck or set(open_cases(evidence.recorded).values())
+    if not struck and not _have_gone_on(calls, disagreement):
+        struck = set(open_cases(evidence.recorded).values())
     cases = [case for case in result.cases if case.id not in struck]
     cases += [Case(case, Outcome.FAILED, text=disagreement.text) for case in sorted(struck)]
     others = [f"also, {_in_one_line(failure)}" for failure in found]
@@ -136,6 +137,13 @@ def _disagreed(
         first_rank=disagreement.ranks[0],
         cases=cases,
     )
+
+
+def _have_gone_on(calls: CallsReport, disagreement: Disagreement) -> bool:
+    """MPI lets ranks go on to later cases, and a compiled program's calls do not say of which case they are."""
+    involved = [rank.calls for rank in calls.ranks if any(call.marked for call in rank.calls)]
+    may_go_on = disagreement.kind in (DisagreementKind.MISMATCH, DisagreementKind.UNRECEIVED)
+    return may_go_on and not any(own[-1].marked for own in involved)
 
 
 def _where_the_ranks_are(evidence: Evidence) -> list[str]:

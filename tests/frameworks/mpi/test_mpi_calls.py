@@ -58,6 +58,15 @@ INNOCENT = """
                 world.Recv(np.ones(2), 0, 5)
         world.Barrier()
 
+    def test_iagree_has_an_order_of_its_own():
+        if world.rank == 1:
+            world.Barrier()
+        flag = np.ones(1, "i")
+        request = world.Iagree(flag)
+        if world.rank == 0:
+            world.Barrier()
+        request.Wait()
+
     def test_children_are_left_alone():
         assert "LD_PRELOAD" not in os.environ
 """
@@ -98,7 +107,7 @@ ROWS = [
     ("test_shuffled", 2, "", "", True, r"\(MPI is not forked\)$"),
     ("test_shuffled_strictly", 2, STRICT, "", True, r"strict, seed \d+$"),
     ("test_shuffled_wrongly", 2, "WRONG_ROUND=41", "", False, r"disagree on message .*\n.*\n.*float64\[3\]"),
-    ("test_innocent", 2, STRICT, "", True, "4 run"),
+    ("test_innocent", 2, STRICT, "", True, "5 run"),
 ]
 
 

@@ -25,7 +25,7 @@ TORCH = """
             self.assertEqual(everyone, ["alpha00", "alpha10", "beta01", "beta11"])
 """
 MPI = """
-    import os, socket, unittest
+    import array, os, socket, unittest
     from mpi4py import MPI
 
     class T(unittest.TestCase):
@@ -35,12 +35,15 @@ MPI = """
             self.assertEqual(len({port for _, port in everyone}), 1)
             self.assertNotEqual(str(MPI.COMM_WORLD.rank), os.environ["FAILING"])
             MPI.COMM_WORLD.barrier()
+            is_odd = f"reduction_{MPI.COMM_WORLD.rank}" == os.environ["FAILING"]
+            MPI.COMM_WORLD.Allreduce(MPI.IN_PLACE, array.array("i", [1]), MPI.MAX if is_odd else MPI.SUM)
 """
 TESTLIST = """
     name,ranks,nodes,timeout,framework,envs
     test_torch,4,2,200,torch,
     test_mpi,4,2,100,mpi,FAILING=none
     test_mpi_fails,4,2,200,mpi,FAILING=3
+    test_mpi_differs,4,2,200,mpi,FAILING=reduction_2
 """
 
 
@@ -48,7 +51,7 @@ TESTLIST = """
 def on_two_hosts(project, tmp_path):
     if os.geteuid() or not shutil.which("mpirun") or not all(map(importlib.util.find_spec, ("torch", "mpi4py"))):
         pytest.skip("needs root, and all that ./dev --frameworks installs")
-    project.write(TESTLIST, test_torch=TORCH, test_mpi=MPI, test_mpi_fails=MPI).configure()
+    project.write(TESTLIST, test_torch=TORCH, test_mpi=MPI, test_mpi_fails=MPI, test_mpi_differs=MPI).configure()
     with cluster(tmp_path, "mpirun") as (hosts, project.prefix):
         for host in hosts:  # UCX looks there for the host's network devices
             run(*host.enter, "mount", "-t", "sysfs", "sysfs", "/sys")
@@ -70,3 +73,7 @@ def test_mpi_under_its_own_mpirun(on_two_hosts, mpi):
     assert status == "Passed" and "1 run, 0 skipped, 0 failed; 4 ranks; device cpu on alpha, beta" in output, output
     status, output = found["test_mpi_fails"]
     assert status == "Failed" and re.match("gen_tests: rank 3 failed in test_mpi_fails.T.test_it", output), output
+    status, output = found["test_mpi_differs"]
+    assert status == "Failed" and re.search(r"rank 2 +MPI_Allreduce\(int32\[1\], MAX\) +test_mpi_differs.py", output), (
+        output
+    )

@@ -83,7 +83,7 @@ COUNTED_COLLECTIVE(Bcast, Ibcast, (void *out, Count count, Handle type, int root
 #define REDUCER(Name, IName, describe) \
   COUNTED_COLLECTIVE(Name, IName, (const void *in, void *out, Count count, Handle type, Handle op, Handle comm), \
                      (in, out, count, type, op, comm), describe)
-REDUCER(Allreduce, Iallreduce, { REDUCES(1); if (count > 0) it.waiting = WAITS; })
+REDUCER(Allreduce, Iallreduce, { REDUCES(1); if (count > 0) it.waiting = WAITS; leave_out_if_iagree(&it); })
 REDUCER(Scan, Iscan, { REDUCES(1); })
 REDUCER(Exscan, Iexscan, { REDUCES(1); if (!it.comm->rank) it.output.argument = NULL; })
 REDUCER(Reduce_scatter_block, Ireduce_scatter_block, { REDUCES(SIZE); if (in == MPI_IN_PLACE) it.output.count *= SIZE; })

@@ -316,6 +316,14 @@ UNJUDGED(File_open, "MPI's I/O", (Handle comm, const char *name, int mode, Handl
 PARTITIONED(Psend_init)
 PARTITIONED(Precv_init)
 
+/* Where MPI has no Iagree, mpi4py makes this call of it. Iagree need not keep its place among the other calls. */
+static void leave_out_if_iagree(Arguments *it) {
+  if (it->sends.count != 1 || strcmp(it->reduction, "BAND") || KEY(it->sends.type) != KEY(MPI_INT)) return;
+  if (strcmp(it->name, "MPI_Iallreduce") || !origin_in_a_binary(it->return_address)->is_mpi4py) return;
+  LEAVE_OUT("mpi4py's Iagree, or an Iallreduce that looks like it");
+  it->comm = NULL;
+}
+
 #define Count int
 #define COUNTED(Name) Name
 #include "counted.h"

@@ -66,7 +66,7 @@ def _preloading(name: str, job: Job) -> Job:
         return job
     source, headers = os.path.join(os.path.dirname(__file__), name), os.path.dirname(native.__file__)
     try:
-        library = library_from(source, job, [f"-I{headers}"], [os.path.join(headers, "preloaded.h")])
+        library = library_from(source, job, [os.path.join(headers, "preloaded.h")], lambda: [f"-I{headers}"])
     except CannotCompile:
         return job
     return dataclasses.replace(job, preloads=[*job.preloads, library])
