@@ -105,6 +105,25 @@ def execute(words: list[str], env: Mapping[str, str]) -> NoReturn:
         raise OSError(error.errno, error.strerror, words[0]) from None
 
 
+def end_as(status: int) -> NoReturn:
+    """As another process has, which is by a signal if the status is negative."""
+    if status < 0:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would take the place of its own
+        with contextlib.suppress(OSError):  # SIGKILL has no handler
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    os._exit(status if status >= 0 else 128 - status)
+
+
+def environment_at_start(pid: int) -> dict[str, str]:
+    """Without what has been set since, as Python sets LC_CTYPE in the C locale. For Linux only."""
+    with open(f"/proc/{pid}/environ", "rb") as file:
+        pairs = [entry.partition("=") for entry in os.fsdecode(file.read()).split("\0")]
+    return {name: value for name, _, value in pairs if name}
+
+
 def descendants(also_of: Collection[psutil.Process] = ()) -> list[psutil.Process]:
     import psutil
 

@@ -41,6 +41,9 @@ RUN = private("RUN")  # the run of ctest, as JSON
 TIMEOUTS = private("TIMEOUTS")  # its scale and default, which a test's own environment cannot change
 KEY = private("KEY")  # with which the agents on other hosts prove themselves
 
+# From gen-tests-mpiexec to the real one.
+HANDED_OVER = private("HANDED_OVER")  # a checksum of the arguments, which must not come back to us
+
 # From `gen-tests run`.
 SELECT = private("SELECT", FOR_A_ROW, FOR_A_LAUNCH)  # run only the cases that this selects, as pytest's -k would
 SELECT_IDS = private("SELECT_IDS", FOR_A_ROW, FOR_A_LAUNCH)  # run only the cases with these ids, a JSON list
