@@ -34,7 +34,7 @@ _SHAPE = {
     **dict.fromkeys(("cause", "report", "device", "rerun", "start", "why_cold"), TEXT),
     **dict.fromkeys(("started", "seconds", "timeout"), NUMBER),
     **dict.fromkeys(("devices", "notes", "leaks", "unjudged"), ([str], None)),
-    **dict.fromkeys(("first_rank", "ranks", "pid", "judged_calls", "strict_seed"), COUNT),
+    **dict.fromkeys(("first_rank", "ranks", "pid", "judged_calls", "strict_seed", "exit_status", "caller"), COUNT),
     **dict.fromkeys(("is_simulated", "cause_names_the_rank", "has_no_cases", "is_untested"), FLAG),
     "cases": ([{"id": str, "status": str, "seconds": float, "text": str}], None),
     "stacks": ([{"rank": COUNT, "title": str, "text": str}], None),
@@ -51,6 +51,7 @@ class StoredAttempt:
     seconds: float = 0
     timeout: float = 0
     devices: list[str] = field(default_factory=list)
+    caller: int | None = None  # under gen-tests-mpiexec, the pid that ctest started; a script may call it often
     pid: int | None = None  # of its supervisor, until it ends. The result is then the one that stands if that is killed
 
 

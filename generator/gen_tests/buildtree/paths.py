@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 from gen_tests.base.files import PathLike
 
@@ -49,6 +50,17 @@ def ctest_folder(build: PathLike) -> str:
 def ctest_file(build: PathLike, run: str, kind: str) -> str:
     """What is kept of CTest's last run: its `log`, its list of `skips`, and the `clock` of its plain tests."""
     return os.path.join(ctest_folder(build), f"{run}.{kind}")
+
+
+def drop_in_file(build: PathLike, run: str, kind: str) -> str:
+    """What gen-tests-mpiexec keeps of a run of ctest: its `log`, and its list of `tests`."""
+    return os.path.join(state_folder(build), "mpiexec", f"{run}.{kind}")
+
+
+def finished_ctest_log(path: str) -> str:
+    """The name that CTest will give this file, if it is the log that it is writing. Otherwise blank."""
+    found = re.fullmatch(r"(.*[/\\]Testing[/\\]Temporary[/\\]Last(?:Test|DynamicAnalysis)[^/\\]*\.log)\.tmp\w*", path)
+    return found[1] if found else ""
 
 
 def mirrors_folder(build: PathLike) -> str:

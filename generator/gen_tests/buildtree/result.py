@@ -52,6 +52,7 @@ class Result:
     why_cold: str = ""
     strict_seed: int | None = None  # None outside strict mode
     divided: str = ""  # the cases of which it ran a part: their number and a checksum
+    exit_status: int | None = None  # of the real mpiexec under gen-tests-mpiexec, if it ended by itself
     is_simulated: bool = False
     cause_names_the_rank: bool = False  # that is, the first one
     has_no_cases: bool = False  # all went well, but there should have been some

@@ -29,6 +29,7 @@ class Job:
     listed_cases: dict[str, int] = field(default_factory=dict)
     framework: str = ""  # blank for the default
     ranks: int = 0  # 0: one process that is no rank
+    starter_options: list[str] = field(default_factory=list)  # the project's own, under gen-tests-mpiexec
     nodes: int = 1
     num_port: int = 1
     need: Need = field(default_factory=Need)  # on each host
@@ -49,6 +50,11 @@ class Job:
     @property
     def processes(self) -> int:
         return max(self.ranks, 1)
+
+    @property
+    def is_drop_in(self) -> bool:
+        """Whether its streams, its end and its exit status are to be those that the framework's starter gives it."""
+        return bool(self.starter_options)
 
     @property
     def ranks_per_host(self) -> int:

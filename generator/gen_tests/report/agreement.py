@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gen_tests.outcome import Outcome
-from gen_tests.report import ctest_summary, described, plain, plain_times
+from gen_tests.report import ctest_summary, described, drop_in, plain, plain_times
 from gen_tests.report.ctest_log import Entry, LogStatus
 from gen_tests.report.ctest_records import Records, Source
 from gen_tests.report.described import Description
@@ -25,11 +25,15 @@ class _Seen:
     results: list[SupervisedAttempt] = field(default_factory=list)
     entries: list[tuple[Source, Entry]] = field(default_factory=list)
 
+    @property
+    def has_a_row(self) -> bool:
+        return any(result.caller is None for result in self.results)
+
 
 def tests_of(build: Path, results: list[SupervisedAttempt], records: Records) -> list[Test]:
     supervised = described.of_supervised_tests(build)
     everyone = _paired(results, records)
-    is_listing_needed = any(not each.results and each.name not in supervised for each in everyone)
+    is_listing_needed = any(not each.has_a_row and each.name not in supervised for each in everyone)
     descriptions = (described.of_plain_tests(build) if is_listing_needed else {}) | supervised
     summary = ctest_summary.read(path for source in records.sources for path in source.summaries)
 
@@ -43,11 +47,15 @@ def tests_of(build: Path, results: list[SupervisedAttempt], records: Records) ->
             ending = summary.endings.get(entry.name, "") if from_last == 0 else ""
             is_skipped = from_last == 0 and entry.name in source.skipped
             ctests = plain.as_attempt(entry, is_skipped, ending, about.timeout or source.timeout)
-            if from_last < len(seen.results):
-                _overrule(seen.results[-1 - from_last], ctests, about)
-            else:
+            if from_last >= len(seen.results):
                 attempts.insert(0, ctests)
                 unsupervised[source.log.path].append((entry, ctests, ending))
+            elif drop_in.has_failed_elsewhere(result := seen.results[-1 - from_last], ctests, about):
+                ctests.ranks, ctests.started = result.attempt.ranks, result.attempt.started
+                attempts[-1 - from_last] = ctests
+                unsupervised[source.log.path].append((entry, ctests, ending))
+            else:
+                _overrule(result, ctests, about)
         labels = about.labels or summary.labels.get(seen.name, [])
         is_disabled = any(entry.status is LogStatus.DISABLED for _, entry in seen.entries)
         facts = (labels, about.owner, about.notes, is_disabled, about.command)
@@ -61,18 +69,23 @@ def tests_of(build: Path, results: list[SupervisedAttempt], records: Records) ->
 def _paired(results: list[SupervisedAttempt], records: Records) -> list[_Seen]:
     ours: dict[str, _Seen] = {}
     ids_by_name: dict[str, set[str]] = defaultdict(set)
-    for result in sorted(results, key=lambda result: result.attempt.started or 0):
-        ours.setdefault(result.id, _Seen(result.id)).results.append(result)
-        ids_by_name[result.name].add(result.id)
+    results = sorted(results, key=lambda result: result.attempt.started or 0)
+    dropped_in = {name: _Seen(name, attempts) for name, attempts in drop_in.attempts_by_name(results).items()}
+    for result in results:
+        if result.caller is None:
+            ours.setdefault(result.id, _Seen(result.id)).results.append(result)
+            ids_by_name[result.name].add(result.id)
     others: dict[tuple[str, int], _Seen] = {}
     for source in records.sources:
         for entry in source.log.entries:
             if test_id := _id_of(entry, ids_by_name[entry.name]):
                 seen = ours[test_id]
+            elif entry.name in dropped_in:  # which are stored only under a name that no other test has
+                seen = dropped_in[entry.name]
             else:
                 seen = others.setdefault((entry.name, entry.index), _Seen(entry.name))
             seen.entries.append((source, entry))
-    return [*ours.values(), *others.values()]
+    return [*ours.values(), *dropped_in.values(), *others.values()]
 
 
 def _id_of(entry: Entry, ids: set[str]) -> str | None:
@@ -84,13 +97,15 @@ def _id_of(entry: Entry, ids: set[str]) -> str | None:
 def _overrule(result: SupervisedAttempt, ctests: Attempt, about: Description) -> None:
     """Properties such as WILL_FAIL and FAIL_REGULAR_EXPRESSION act after the supervisor has had its say."""
     ours = result.attempt
-    if not result.is_final or ours.status == Outcome.TIMED_OUT:
+    if result.caller:
+        ours.seconds = ctests.seconds  # with the rest of its script
+    elif not result.is_final or ours.status == Outcome.TIMED_OUT:
         ours.seconds = max(ours.seconds, ctests.seconds)  # it held its devices until CTest killed it
     if ctests.has_failed and not ours.has_failed:
         unexplained = "it passed, and WILL_FAIL says that it must not" if about.will_fail else "it gave no reason"
         ours.status, ours.cause = ctests.status, f"CTest failed it: {ctests.cause or unexplained}"
         ours.report = ours.cause
-    elif ctests.status == Outcome.TIMED_OUT and not result.is_final:
+    elif ctests.status == Outcome.TIMED_OUT and (not result.is_final or result.caller):
         ours.status, ours.cause, ours.report = Outcome.TIMED_OUT, ctests.cause, ctests.cause
     elif ctests.status == Outcome.SKIPPED and ours.status != Outcome.SKIPPED and result.is_final:
         ours.status, ours.cause = (
@@ -99,6 +114,8 @@ def _overrule(result: SupervisedAttempt, ctests: Attempt, about: Description) ->
         )
     elif ctests.status == Outcome.PASSED and ours.has_failed and result.is_final:
         rule = "WILL_FAIL" if about.will_fail else "WILL_FAIL or PASS_REGULAR_EXPRESSION"
+        if result.caller and not about.will_fail:
+            rule = "one of its properties or by its script"
         ours.notes = [*ours.notes, f"CTest counts its failure as a pass, by {rule}: {ours.cause}"]
         ours.status, ours.cause = Outcome.PASSED, ""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gen_tests.base.errors import Diagnostic, InputError, display_path
 from gen_tests.base.wording import some
-from gen_tests.buildtree import paths
+from gen_tests.buildtree import drop_in_runs, paths
 from gen_tests.buildtree.records import DamagedError
 from gen_tests.outcome import Outcome
 from gen_tests.report import agreement, ctest_records, parts, past, rank_logs, stored
@@ -53,7 +53,8 @@ def _add_run(report: Report, build: Path) -> set[str]:
     run, starts = _read_record(build, report)
     records = ctest_records.kept(build, starts) if starts else ctest_records.left_by_ctest(build, run.started)
     run_ids = {run.id, *(start.run for start in starts)} if run.id else set()
-    results, damaged = _read_results(build, run_ids)
+    drop_in_ids = {each for source in records.sources for each in drop_in_runs.with_log(build, source.log.path)}
+    results, damaged = _read_results(build, run_ids | drop_in_ids)
     run.tests = agreement.tests_of(build, results, records)
     report.runs.append(run)
     report.problems += records.problems

@@ -50,7 +50,11 @@ def of_plain_tests(build: Path) -> dict[str, Description]:
     with contextlib.suppress(InputError, OSError):
         if (build / "CTestTestfile.cmake").is_file():
             return {
-                test.name: Description(test.properties.get("LABELS", []), timeout=test.properties.get("TIMEOUT", 0))
+                test.name: Description(
+                    test.properties.get("LABELS", []),
+                    timeout=test.properties.get("TIMEOUT", 0),
+                    will_fail=test.properties.get("WILL_FAIL", False),
+                )
                 for test in list_tests(build)
             }
     return {}

@@ -38,6 +38,7 @@ class SupervisedAttempt(NamedTuple):
     run: str
     is_final: bool  # otherwise it is what the supervisor wrote at its start, in case it should be killed
     attempt: Attempt
+    caller: int | None  # under gen-tests-mpiexec: the pid of CTest's attempt, of which this may be only a part
 
 
 def read_run(path: Path, build: Path) -> tuple[Run, list[Part]]:
@@ -56,4 +57,4 @@ def read_attempt(folder: Path) -> SupervisedAttempt:
     attempt.cause, attempt.report = readable(attempt.cause), readable(attempt.report)
     for each in (*attempt.cases, *attempt.stacks):
         each["text"] = readable(each["text"])
-    return SupervisedAttempt(stored.id, stored.result.name, stored.run, stored.pid is None, attempt)
+    return SupervisedAttempt(stored.id, stored.result.name, stored.run, stored.pid is None, attempt, stored.caller)

@@ -21,7 +21,6 @@ from gen_tests.buildtree import paths
 from gen_tests.schedule.invocation import Invocation
 
 RECORD_FORMAT = 1
-_OPEN_LOG = re.compile(r"(.*[/\\]Testing[/\\]Temporary[/\\]Last(?:Test|DynamicAnalysis)[^/\\]*\.log)\.tmp\w*")
 
 
 def record(build: str, run: str, devices: list[str], shard: dict[str, Any] | None, ctest: Invocation) -> None:
@@ -35,20 +34,20 @@ def record(build: str, run: str, devices: list[str], shard: dict[str, Any] | Non
 def _follow(build: str, run: str, has_devices: bool, ctest: Invocation) -> dict[str, Any] | None:
     """None if the log cannot be kept. A dashboard script's run has one part for each call of ctest_test()."""
     pid, process, open_files = _parent_ctest()
-    open_log = next(filter(None, map(_OPEN_LOG.fullmatch, open_files.values())), None)
+    open_log = next(filter(paths.finished_ctest_log, open_files.values()), None)
     if not open_log:
         return None
-    log = open_log[1]
+    log = paths.finished_ctest_log(open_log)
     parts = _earlier_parts(build, process)
     try:
         _make_room(build, log, parts)
-        os.link(open_log[0], paths.ctest_file(build, run, "log"))
+        os.link(open_log, paths.ctest_file(build, run, "log"))
     except OSError:
         return None  # some file systems have no links, and the report then reads CTest's own copy
     if hasattr(os, "fork") and os.path.exists(paths.plain_tests_mark(build)):
         from gen_tests.schedule import clock
 
-        clock.start(pid, open_log[0], paths.ctest_file(build, run, "clock"), has_devices)
+        clock.start(pid, open_log, paths.ctest_file(build, run, "clock"), has_devices)
     test_folder = os.path.dirname(os.path.dirname(os.path.dirname(log)))
     summaries = [os.path.join(test_folder, name) for name in ctest.values("--output-junit")[-1:]]
     summaries += _consoles(open_files, ctest.values("-O") + ctest.values("--output-log"))
@@ -75,7 +74,7 @@ def _parent_ctest() -> tuple[int, str, dict[int, str]]:
         for descriptor in os.listdir(f"/proc/{pid}/fd"):
             with contextlib.suppress(FileNotFoundError):
                 files[int(descriptor)] = os.readlink(f"/proc/{pid}/fd/{descriptor}")
-        if any(map(_OPEN_LOG.fullmatch, files.values())):
+        if any(map(paths.finished_ctest_log, files.values())):
             return pid, f"{os.uname().nodename} {pid} {start_ticks}", files
 
     import psutil

@@ -60,6 +60,8 @@ class Printer:
         return any(has_grown)
 
     def print_ending(self, result: Result, reruns: list[str]) -> None:
+        if self._job.is_drop_in:
+            return  # the starter has printed the logs, and gen-tests-mpiexec chooses what it can safely add
         # The cause comes before the noise of ranks or of a launcher. One process has told its story in order.
         cause_is_first = self._job.ranks > 0 or kind_of(self._job).is_noisy
         if result.report and cause_is_first:

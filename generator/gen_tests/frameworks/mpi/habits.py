@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import re
-
 from gen_tests.frameworks.habits import Habits, Launch, count_of_ranks, split_options
-from gen_tests.frameworks.mpi.variables import MPIEXEC_VARIABLE
+from gen_tests.frameworks.mpi.command_line import ARITIES, COUNTS, FOLDERS, HOSTS, is_this_host
+from gen_tests.frameworks.mpi.variables import DROP_IN, MPIEXEC_VARIABLE
 
-_COUNTS = ("n", "np", "c")
-_HOSTS = ("H", "host", "hosts")
 # The supervisor has its own way with these.
-_REPLACED = {"oversubscribe": 0, "allow-run-as-root": 0, "use-hwthread-cpus": 0, "bind-to": 1, "map-by": 1}
-_REPLACED |= dict.fromkeys(("q", "quiet", "l", "prepend-rank", "tag-output", "genvall", "envall"), 0)
-_ARITIES = _REPLACED | dict.fromkeys((*_COUNTS, *_HOSTS, "x", "wdir", "wd"), 1)
-_ARITIES |= dict.fromkeys(("mca", "env", "genv"), 2)
+_REPLACED = (
+    *("oversubscribe", "allow-run-as-root", "use-hwthread-cpus", "bind-to", "map-by"),
+    *("q", "quiet", "l", "prepend-rank", "tag-output", "genvall", "envall"),
+)
+_ARITIES = {name: ARITIES[name] for name in (*_REPLACED, *COUNTS, *HOSTS, *FOLDERS, "x", "mca", "env", "genv")}
 
 
 def _read_launch(launcher: str, arguments: list[str]) -> Launch:
@@ -22,11 +20,11 @@ def _read_launch(launcher: str, arguments: list[str]) -> Launch:
         raise ValueError("its ranks run different commands, and a row has one")
     count, folder, variables = "", "", {}
     for name, values in options:
-        if name in _COUNTS:
+        if name in COUNTS:
             count = values[0]
-        elif name in _HOSTS and not re.fullmatch(r"(?:(?:localhost|127\.0\.0\.1)(?::\d+)?,?)+", values[0]):
+        elif name in HOSTS and not is_this_host(values[0]):
             raise ValueError("it names its hosts; write a row with a nodes cell")
-        elif name in ("wdir", "wd"):
+        elif name in FOLDERS:
             folder = values[0]
         elif name == "mca":
             variables[f"OMPI_MCA_{values[0]}"] = values[1]
@@ -39,7 +37,7 @@ def _read_launch(launcher: str, arguments: list[str]) -> Launch:
 
 
 HABITS = Habits(
-    launchers=r"(mpiexec|mpirun|orterun)([.-]\w+)?",
+    launchers=rf"({DROP_IN}|mpiexec|mpirun|orterun)([.-]\w+)?",
     read_launch=_read_launch,
     joins=r"COMM_WORLD",
     size_in_text=r"\bmpi(?:exec|run)\b.* -np? (\d+)",

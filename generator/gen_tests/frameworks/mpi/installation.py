@@ -7,10 +7,11 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gen_tests.base.errors import InputError
+from gen_tests.frameworks.mpi.variables import DROP_IN
 
 # Debian gives each MPI's a name of its own, and lets the plain name lead to one of them.
 _NAMES = ("mpiexec", "mpirun", "mpiexec.openmpi", "mpiexec.mpich")
@@ -54,14 +55,10 @@ def library_beside(mpiexec: str) -> str:
 def find_mpiexec(env: Mapping[str, str], chosen: str, library: str) -> str:
     """The user's choice, or else the one installed with the library, or else one on PATH. Blank if there is none."""
     path = env.get("PATH", os.defpath)
-    if chosen:
-        candidates = [shutil.which(chosen, path=path)]
-        if not candidates[0]:
-            raise InputError(f'GEN_TESTS_MPIEXEC is "{chosen}", which is no program; name an mpiexec, or unset it')
-    else:
-        folders = [os.path.join(os.path.dirname(os.path.dirname(library)), "bin"), path] if library else [path]
-        candidates = [shutil.which(name, path=folder) for folder in folders for name in _NAMES]
-    found = [os.path.abspath(each) for each in dict.fromkeys(candidates) if each]
+    if chosen and not shutil.which(chosen, path=path):
+        raise InputError(f'GEN_TESTS_MPIEXEC is "{chosen}", which is no program; name an mpiexec, or unset it')
+    folders = [os.path.join(os.path.dirname(os.path.dirname(library)), "bin"), path] if library else [path]
+    found = _real_ones([chosen], path)[:1] or [each for folder in folders for each in _real_ones(_NAMES, folder)]
     family = _LIBRARIES.get(os.path.basename(library))
     if not found or not family:
         return next(iter(found), "")
@@ -72,6 +69,15 @@ def find_mpiexec(env: Mapping[str, str], chosen: str, library: str) -> str:
         f"the program is linked to {family.value} ({library}), and under {found[0]}, which is another MPI's, "
         f"each rank would be a world of one; set GEN_TESTS_MPIEXEC to the mpiexec of {family.value}"
     )
+
+
+def _real_ones(names: Sequence[str], path: str) -> list[str]:
+    """The first of each name. Our stand-in may have been named in place of one, or linked to."""
+    real = []
+    for name in names:
+        found = filter(None, (shutil.which(name, path=folder) for folder in path.split(os.pathsep)))
+        real += [os.path.abspath(each) for each in found if os.path.basename(os.path.realpath(each)) != DROP_IN][:1]
+    return real
 
 
 def _output_of(command: list[str], env: Mapping[str, str]) -> str:

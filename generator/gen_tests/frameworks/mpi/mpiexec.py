@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from gen_tests.base.errors import InputError
-from gen_tests.frameworks.mpi.installation import Family, release_of
+from gen_tests.frameworks.mpi.installation import Family, Release, release_of
 from gen_tests.frameworks.starter import Blame, StartCommand
 from gen_tests.protocol.job import Job
 
@@ -22,6 +22,8 @@ _ABORTS = (
 
 def command(mpiexec: str, job: Job, hosts: list[str], passed_on: str) -> StartCommand:
     release = release_of(mpiexec, job.env)
+    if job.is_drop_in:
+        return _as_the_project_has_it(mpiexec, release, job)
     words = [mpiexec, "-n", str(job.ranks)]
     env = dict(job.env)
     if job.nodes == 1:
@@ -43,6 +45,17 @@ def command(mpiexec: str, job: Job, hosts: list[str], passed_on: str) -> StartCo
     elif job.nodes > 1:
         raise InputError(f"{mpiexec} is not of Open MPI or MPICH, so it cannot be told which ranks go to which host")
     return StartCommand(words, env)
+
+
+def _as_the_project_has_it(mpiexec: str, release: Release, job: Job) -> StartCommand:
+    """Only what Open MPI would otherwise refuse is added, unless the project has spoken of it."""
+    if release.family is not Family.OPEN_MPI:
+        return StartCommand([mpiexec, *job.starter_options], job.env)
+    policies = [value for name, value in job.env.items() if name.endswith("mapping_policy")]
+    said = " ".join([*job.starter_options, *policies]).lower()
+    added = [f"--{option}" for option in ("allow-run-as-root", "oversubscribe") if option not in said]
+    env = _for_containers(job) | job.env if release.major < _FIRST_WITH_PRRTE else job.env
+    return StartCommand([mpiexec, *added, *job.starter_options], env)
 
 
 def blame(logs: list[str], left: list[int]) -> Blame | None:

@@ -9,7 +9,7 @@ from gen_tests.base.errors import InputError, as_our_fault, cause_of
 from gen_tests.buildtree.result import Result
 from gen_tests.frameworks.registry import adapter_for
 from gen_tests.outcome import Outcome
-from gen_tests.protocol.job import Job
+from gen_tests.protocol.job import Job, JobKind
 from gen_tests.protocol.messages import Inbox
 from gen_tests.protocol.placement import Refusal
 from gen_tests.supervisor import loop, output, watchdog
@@ -25,14 +25,14 @@ def run(job: Job, then: Callable[[Result], None], client: int | None = None) -> 
     except InputError as error:
         ready = Refusal(Outcome.FAILED, cause_of(error))
     if isinstance(ready, Refusal):
-        refused = without_running(job.name, job.processes, job.folder, ready.outcome, ready.reason)
+        refused = _refused(job, ready.outcome, ready.reason)
         then(refused)
         return refused
     job = ready
 
     def supervise(inbox: Inbox, private: list[int]) -> Result:
         try:
-            result = loop.supervise(job, _group_for(job, inbox, private), inbox)
+            result = _supervise(job, inbox, private)
         except Exception as error:
             result = _our_fault(job, error)
         then(result)
@@ -44,17 +44,39 @@ def run(job: Job, then: Callable[[Result], None], client: int | None = None) -> 
     except InputError as error:
         result, cause = None, cause_of(error)
     if result is None:
-        result = without_running(job.name, job.processes, job.folder, Outcome.FAILED, cause)
+        result = _refused(job, Outcome.FAILED, cause)
         then(result)
     return result
 
 
-def without_running(name: str, ranks: int, folder: str, outcome: Outcome, cause: str, detail: str = "") -> Result:
+def without_running(name: str, ranks: int, folder: str, outcome: Outcome, cause: str) -> Result:
     """Prints and returns a result that no rank had a say in."""
+    return _refused(Job(name=name, kind=JobKind.COMMAND, words=[], ranks=ranks, folder=folder), outcome, cause)
+
+
+def _refused(job: Job, outcome: Outcome, cause: str, detail: str = "") -> Result:
     report = f"{outcome}: {cause}\n{detail}".rstrip()
-    result = Result(name=name, status=outcome, cause=cause, report=report, ranks=ranks, folder=folder, is_untested=True)
-    output.print_refusal(result)
+    result = Result(
+        name=job.name,
+        status=outcome,
+        cause=cause,
+        report=report,
+        ranks=job.processes,
+        folder=job.folder,
+        is_untested=True,
+    )
+    if not job.is_drop_in:
+        output.print_refusal(result)
     return result
+
+
+def _supervise(job: Job, inbox: Inbox, private: list[int]) -> Result:
+    if job.is_drop_in and (starter := adapter_for(job.framework).starter):
+        from gen_tests.supervisor.groups.mpi.drop_in import DropInGroup
+
+        group = DropInGroup(job, inbox, starter)
+        return group.with_exit_status(loop.supervise(job, group, inbox))
+    return loop.supervise(job, _group_for(job, inbox, private), inbox)
 
 
 def _run_quietly(job: Job) -> Result | None:
@@ -62,7 +84,7 @@ def _run_quietly(job: Job) -> Result | None:
     with open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), 1)
     try:
-        return watchdog.run(lambda inbox, private: loop.supervise(job, _group_for(job, inbox, private), inbox))
+        return watchdog.run(lambda inbox, private: _supervise(job, inbox, private))
     finally:
         os.dup2(shown, 1)
         os.close(shown)
@@ -85,4 +107,4 @@ def _our_fault(job: Job, error: Exception) -> Result:
 
     cause = as_our_fault(f"{type(error).__name__}: {error}")
     detail = "".join(traceback.format_exception(error))
-    return without_running(job.name, job.processes, job.folder, Outcome.FAILED, cause, detail)
+    return _refused(job, Outcome.FAILED, cause, detail)

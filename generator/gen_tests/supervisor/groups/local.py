@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from gen_tests import calls
@@ -54,7 +55,7 @@ class LocalGroup:
         self._job, self._inbox, self._private = job, inbox, private
         self._rank_by_pid: dict[int, int] = {}
         self._running: set[int] = set()
-        self._pumps: dict[int, Pump] = {}
+        self._pumps: dict[int, list[Pump]] = {}
         self._listeners: dict[int, Listener] = {}
         self._childless = threading.Event()
         self._family = Family(job)
@@ -90,8 +91,12 @@ class LocalGroup:
                 envs[rank] |= listener.variables
         # All forks come before the first thread.
         pipes = self._start_on_posix(envs, own_names) if os.name == "posix" else self._start_on_windows(envs)
-        for rank, pipe in pipes.items():
-            self._pumps[rank] = Pump(pipe, paths.log_file(job.folder, rank), self._announce_output, self._cut_short)
+        for rank, own_pipes in pipes.items():
+            log = paths.log_file(job.folder, rank)
+            self._pumps[rank] = [
+                Pump(pipe, log, self._announce_output, self._cut_short, echo=stream if job.is_drop_in else None)
+                for stream, pipe in enumerate(own_pipes, 1)
+            ]
         for listener in self._listeners.values():
             listener.start()
         if os.name == "posix":
@@ -127,7 +132,7 @@ class LocalGroup:
             for pid in self._rank_by_pid:
                 with contextlib.suppress(OSError):
                     os.killpg(pid, signal.SIGKILL)
-        for pump in self._pumps.values():
+        for pump in chain(*self._pumps.values()):
             pump.await_end()
         if self._lease:
             self._lease.close()
@@ -142,12 +147,12 @@ class LocalGroup:
             return False
         return self._family.warm_ranks_end_within(_SECONDS_FOR_STRAGGLERS)
 
-    def _start_on_posix(self, envs: dict[int, dict[str, str]], own_names: set[str]) -> dict[int, int]:
+    def _start_on_posix(self, envs: dict[int, dict[str, str]], own_names: set[str]) -> dict[int, list[int]]:
         signal.signal(signal.SIGUSR1, lambda *_: self._inbox.put(Nudge.FAILURE))
         gate_out, gate_in = os.pipe()
         # Its other end stays open until this process ends, however it does.
         lifeline, held_until_the_end = os.pipe()
-        pipes: dict[int, int] = {}
+        pipes: dict[int, list[int]] = {}
         for rank, env in envs.items():
             gate = None
             if self._job.ranks > 1:
@@ -155,21 +160,23 @@ class LocalGroup:
                 if 0 in envs:
                     gate = gate_in if rank == 0 else gate_out
                     env[variables.GATE] = str(gate)
-            closed = [*self._private, *pipes.values(), *{gate_in, gate_out, held_until_the_end}.difference([gate])]
+            closed = [*self._private, *chain(*pipes.values()), *{gate_in, gate_out, held_until_the_end} - {gate}]
             start = functools.partial(kind_of(self._job).start, env, own_names, lifeline)
-            pid, pipes[rank] = spawn.in_a_fork(start, self._job.cwd, gate, closed)
+            pid, pipes[rank] = spawn.in_a_fork(start, self._job.cwd, gate, closed, self._job.is_drop_in)
             self._started(pid, rank)
-            paths.mark_as_output(self._family.live_folder, pipes[rank])
+            for pipe in pipes[rank]:
+                paths.mark_as_output(self._family.live_folder, pipe)
         for descriptor in (gate_in, gate_out, lifeline):
             os.close(descriptor)
         return pipes
 
-    def _start_on_windows(self, envs: dict[int, dict[str, str]]) -> dict[int, int]:
+    def _start_on_windows(self, envs: dict[int, dict[str, str]]) -> dict[int, list[int]]:
         import subprocess
 
         pipes = {}
         for rank, env in envs.items():
-            pipes[rank], child_end = os.pipe()
+            pipe, child_end = os.pipe()
+            pipes[rank] = [pipe]
             streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": child_end, "stderr": child_end}
             process = subprocess.Popen(kind_of(self._job).command_line(), env=env, cwd=self._job.cwd, **streams)
             os.close(child_end)
@@ -193,7 +200,7 @@ class LocalGroup:
     def _exited(self, pid: int, status: int, peak_bytes: int = 0) -> None:
         self._running.discard(pid)
         rank, ended_at = self._rank_by_pid[pid], time.time()
-        if pump := self._pumps.get(rank):
+        for pump in self._pumps.get(rank, ()):
             pump.catch_up()  # its last words may be the reason for a skip, or the cause of a failure
         if listener := self._listeners.get(rank):
             status = listener.finish(status)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
 import os
 import select
 import threading
@@ -15,7 +17,15 @@ _LONGEST_WAIT = 1.0  # something that the rank started may keep the pipe open
 
 
 class Pump:
-    def __init__(self, pipe: int, log: str, on_output: Callable[[], None], on_error: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        pipe: int,
+        log: str,
+        on_output: Callable[[], None],
+        on_error: Callable[[str], None],
+        echo: int | None = None,
+    ) -> None:
+        self.echo = echo  # a descriptor that gets the output too
         self._pipe, self._is_open = pipe, True
         self._copying = threading.Lock()  # held while a chunk is in neither the pipe nor the log
         self._thread = in_background(self._run, log, on_output, on_error)
@@ -26,14 +36,17 @@ class Pump:
             self.await_end()
             return
         give_up = time.monotonic() + _LONGEST_WAIT
-        while time.monotonic() < give_up:
-            with self._copying:
-                if not self._is_open or not select.select([self._pipe], [], [], 0)[0]:
-                    break
+        while time.monotonic() < give_up and self._is_behind():
             self._thread.join(0.001)
 
     def await_end(self) -> None:
         self._thread.join(_LONGEST_WAIT)
+        while self.echo is not None and self._is_behind():  # its reader may be slow
+            self._thread.join(0.01)
+
+    def _is_behind(self) -> bool:
+        with self._copying:
+            return self._is_open and bool(select.select([self._pipe], [], [], 0)[0])
 
     def _run(self, path: str, on_output: Callable[[], None], on_error: Callable[[str], None]) -> None:
         try:
@@ -50,6 +63,25 @@ class Pump:
         if os.name == "posix":
             select.select([self._pipe], [], [])
         with self._copying:
-            log.write(chunk := os.read(self._pipe, 2**16))
+            log.write(chunk := self._read())
             log.flush()
+            if (echo := self.echo) is not None:
+                _write_all(echo, chunk)
         return bool(chunk)
+
+    def _read(self) -> bytes:
+        try:
+            return os.read(self._pipe, 2**16)
+        except OSError as error:
+            if error.errno != errno.EIO:  # which is how a terminal ends
+                raise
+            return b""
+
+
+def _write_all(descriptor: int, data: bytes) -> None:
+    """A reader that has gone must not stop the log."""
+    with contextlib.suppress(OSError):
+        while data:
+            select.select([], [descriptor], [])
+            with contextlib.suppress(BlockingIOError):
+                data = data[os.write(descriptor, data) :]

@@ -17,6 +17,7 @@ from gen_tests.base import processes, temporary
 from gen_tests.base.errors import EXIT_FAILED, EXIT_OK, InputError, as_our_fault, cause_of
 from gen_tests.base.removing import remove_folder
 from gen_tests.buildtree import paths
+from gen_tests.buildtree.result import Result
 from gen_tests.calls import collector
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import variables
@@ -54,9 +55,11 @@ def main(addresses: str, port: str) -> int:
         folder = temporary.create("agent")
         try:
             job = _on_this_host(order, folder)
-            watchdog.run(lambda inbox, private: _Agent(head, job, order, inbox).run(order.address, private))
+            ended = watchdog.run(lambda inbox, private: _Agent(head, job, order, inbox).run(order.address, private))
         finally:
             remove_folder(folder)
+        if job.is_drop_in and ended and ended.exit_status:
+            processes.end_as(ended.exit_status)  # the starter is to make of it what it would without us
     # The head judges the test. A status other than 0 would make mpirun kill the agents that are still cleaning up.
     return EXIT_OK
 
@@ -70,7 +73,11 @@ def _connect(addresses: list[str], port: int, key: str) -> Link | None:
 
 def _on_this_host(order: messages.Prepare, folder: str) -> Job:
     job = order.job
-    if order.answers_to_its_starter:
+    if job.is_drop_in:  # the starter had the job's variables, and its options may have changed them
+        env = processes.environment_at_start(os.getpid())
+        del env[variables.KEY]
+        job = dataclasses.replace(job, env=env)
+    elif order.answers_to_its_starter:
         job = dataclasses.replace(job, env=dict(os.environ) | job.env)  # with all that it has told this rank
     if job.nodes == 1:
         return dataclasses.replace(job, folder=folder)
@@ -90,8 +97,10 @@ class _Agent:
         self._bytes_sent: collections.Counter[int] = collections.Counter()
         self._lease: Lease | None = None
         self._group: local.LocalGroup | None = None
+        self._exit_status: int | None = None
 
-    def run(self, address: str, private: list[int]) -> None:
+    def run(self, address: str, private: list[int]) -> Result:
+        """Of the result, only the exit status counts."""
         try:
             self._start(address, private)
             if self._group:
@@ -105,6 +114,7 @@ class _Agent:
             remove_folder(self._job.folder)  # also when the watchdog has been killed
         self._head.send(messages.AgentStopped(leaks))
         self._head.close()
+        return Result(name=self._job.name, status=Outcome.PASSED, exit_status=self._exit_status)
 
     def _start(self, address: str, private: list[int]) -> None:
         job = self._job
@@ -157,8 +167,10 @@ class _Agent:
             elif message is not Nudge.OUTPUT:
                 self._head.send(message)
             # Only our own end tells the starter of the rank's. After a failure it would only kill the others.
-            if self._answers_to_its_starter and isinstance(message, Exited) and message.status == 0:
-                return
+            if isinstance(message, Exited) and self._answers_to_its_starter:
+                self._exit_status = message.status
+                if message.status == 0 or self._job.is_drop_in:
+                    return
 
     def _next_message(self) -> Message:
         try:

@@ -84,14 +84,17 @@ class HostsGroup:
         how = self.start_command(self._key)
         name = os.path.basename(how.words[0])
         command = [*how.words, *agent, ",".join(addresses), str(listener.getsockname()[1])]
-        with open(self._starter_log, "wb") as log:
-            self._starter = subprocess.Popen(command, env=how.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        self._starter = self.start_starter(command, how.env)
         in_background(self._accept, listener)
         in_background(self._start_ranks)
         in_background(self._watch_starter, self._starter, name)
 
     def start_command(self, key: str) -> StartCommand:
         return StartCommand(starting.command(self._job), starting.environment(self._job, key))
+
+    def start_starter(self, command: list[str], env: dict[str, str]) -> subprocess.Popen[bytes]:
+        with open(self._starter_log, "wb") as log:
+            return subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def on_message(self, message: object) -> None:
         """One that an agent has passed on from its ranks, with its time on our clock."""

@@ -16,6 +16,7 @@ from gen_tests.supervisor.groups.mpi.starter_watch import StarterWatch
 
 class MpiGroup(HostsGroup):
     has_an_agent_for_each_rank = True
+    watch_class = StarterWatch
 
     def __init__(self, job: Job, inbox: Inbox, starter: Starter) -> None:
         super().__init__(job, inbox)
@@ -27,7 +28,7 @@ class MpiGroup(HostsGroup):
         hosts = starting.named_hosts(job) if job.nodes > 1 else []
         command = self._own_starter.command(dataclasses.replace(job, env=env), hosts, variables.KEY)
         name = os.path.basename(command.words[0])
-        self._watch = StarterWatch(job, self._own_starter, name, self._starter_log, self._inbox)
+        self._watch = self.watch_class(job, self._own_starter, name, self._starter_log, self._inbox)
         return command
 
     def on_message(self, message: object) -> None:

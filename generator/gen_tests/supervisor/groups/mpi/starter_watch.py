@@ -8,6 +8,7 @@ from __future__ import annotations
 import threading
 import time
 
+from gen_tests.base.errors import EXIT_SKIPPED
 from gen_tests.base.processes import in_background
 from gen_tests.base.reading import tail
 from gen_tests.buildtree import paths
@@ -117,3 +118,47 @@ class StarterWatch:
         for pid, event in found or [(0, Crashed("", blame.text))]:
             recorder.append(events.file_in(self._job.folder), Recorded(blame.rank, pid, when, event))
         self._inbox.put(Nudge.FAILURE)
+
+
+class PatientWatch(StarterWatch):
+    """Leaves it to the starter when a failure ends the job, so that its output and its exit status are as ever."""
+
+    has_aborted = False
+
+    def rank_exited(self, exited: Exited) -> None:
+        with self._lock:
+            if self._objected_at and exited.time > self._objected_at:
+                return
+            self._exits.append(exited)
+            if exited.status or len(self._exits) == self._job.ranks:
+                self._held.append(exited)
+            else:
+                self._inbox.put(exited)
+
+    def starter_objects(self) -> None:
+        with self._lock:
+            self._objected_at = self._objected_at or time.time()
+
+    def starter_exited(self, status: int) -> None:
+        for _ in range(self._job.ranks):
+            self._endings.acquire()
+        with self._lock:
+            if status or len(self._exits) < self._job.ranks:
+                self._explain(status)
+            self._release()
+
+    def _explain(self, status: int) -> None:
+        """The supervisor has to be given a reason to stop waiting for the ranks that the starter has ended."""
+        statuses = {each.status for each in self._exits} - {0}
+        abort = self._blame([])
+        self.has_aborted = abort is not None
+        blame = abort or self._blame([] if statuses else [each.rank for each in self._exits])
+        if blame and (self._job.ranks > 1 or self._exits):
+            self._record(blame)
+        elif blame:
+            self._inbox.put(CutShort(Outcome.FAILED, f"rank {blame.rank} failed: {blame.text}", blame.rank))
+        elif not statuses:
+            cause = f"{self._name} has ended the job with status {status}\n{tail(self._log, _BYTES_OF_LAST_WORDS)}"
+            self._inbox.put(CutShort(Outcome.FAILED, cause.rstrip()))
+        elif statuses == {EXIT_SKIPPED} and len(self._exits) < self._job.ranks:
+            self._inbox.put(CutShort(Outcome.SKIPPED, f"rank {self._held[0].rank} exited with status {EXIT_SKIPPED}"))

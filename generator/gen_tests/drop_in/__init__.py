@@ -1,0 +1,1 @@
+"""`gen-tests-mpiexec`, which stands in for mpiexec in a project's own tests. See docs/mpiexec.md."""
