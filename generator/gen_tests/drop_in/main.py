@@ -8,7 +8,6 @@ import os
 import signal
 import sys
 import time
-import zlib
 from typing import NoReturn
 
 from gen_tests.base import processes
@@ -29,6 +28,7 @@ _QUESTIONS = (
     *("--gtest_list_tests", "--list-tests", "--list-test-names-only", "--list-test-cases", "--list_content"),
 )
 _SECONDS_FOR_CTEST_TO_ACT = 5
+_MOST_TIMES_HANDED_OVER = 2  # a rank may call us in its turn
 
 
 def main() -> NoReturn:
@@ -38,8 +38,11 @@ def main() -> NoReturn:
     try:
         env = processes.environment_at_start(os.getpid())
         arguments = sys.argv[1:]
+        times = len(env.get(variables.HANDED_OVER, ""))
+        if variables.KEY in env or times >= _MOST_TIMES_HANDED_OVER:
+            raise InputError(f"the mpiexec that was found leads back to gen-tests-mpiexec; set {MPIEXEC_VARIABLE}")
         is_watched_already = variables.FOLDER in env
-        if is_watched_already or variables.LISTING in env or _is_a_question(arguments):
+        if is_watched_already or times or variables.LISTING in env or _is_a_question(arguments):
             _hand_over(arguments, env)
         caller = callers.find()
         _end(_watch(arguments, env, caller), caller)
@@ -97,10 +100,7 @@ def _real_mpiexec(words: list[str], folder: str, env: dict[str, str]) -> str:
 
 
 def _hand_over(arguments: list[str], env: dict[str, str]) -> NoReturn:
-    mark = str(zlib.crc32(ascii(arguments).encode()))
-    if env.get(variables.HANDED_OVER) == mark or variables.KEY in env:
-        raise InputError(f"the mpiexec that was found leads back to gen-tests-mpiexec; set {MPIEXEC_VARIABLE}")
-    env = env | {variables.HANDED_OVER: mark}
+    env = env | {variables.HANDED_OVER: env.get(variables.HANDED_OVER, "") + "+"}
     processes.execute([_real_mpiexec(arguments, os.getcwd(), env), *arguments], env)
 
 

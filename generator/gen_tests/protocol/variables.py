@@ -42,7 +42,7 @@ TIMEOUTS = private("TIMEOUTS")  # its scale and default, which a test's own envi
 KEY = private("KEY")  # with which the agents on other hosts prove themselves
 
 # From gen-tests-mpiexec to the real one.
-HANDED_OVER = private("HANDED_OVER")  # a checksum of the arguments, which must not come back to us
+HANDED_OVER = private("HANDED_OVER")  # a + for each time, in case that one is a script which calls us
 
 # From `gen-tests run`.
 SELECT = private("SELECT", FOR_A_ROW, FOR_A_LAUNCH)  # run only the cases that this selects, as pytest's -k would

@@ -97,6 +97,7 @@ def _id_of(entry: Entry, ids: set[str]) -> str | None:
 def _overrule(result: SupervisedAttempt, ctests: Attempt, about: Description) -> None:
     """Properties such as WILL_FAIL and FAIL_REGULAR_EXPRESSION act after the supervisor has had its say."""
     ours = result.attempt
+    is_outlived = result.caller and ours.status != Outcome.TIMED_OUT  # by its script, or by CTest's patience
     if result.caller:
         ours.seconds = ctests.seconds  # with the rest of its script
     elif not result.is_final or ours.status == Outcome.TIMED_OUT:
@@ -105,7 +106,7 @@ def _overrule(result: SupervisedAttempt, ctests: Attempt, about: Description) ->
         unexplained = "it passed, and WILL_FAIL says that it must not" if about.will_fail else "it gave no reason"
         ours.status, ours.cause = ctests.status, f"CTest failed it: {ctests.cause or unexplained}"
         ours.report = ours.cause
-    elif ctests.status == Outcome.TIMED_OUT and (not result.is_final or result.caller):
+    elif ctests.status == Outcome.TIMED_OUT and (not result.is_final or is_outlived):
         ours.status, ours.cause, ours.report = Outcome.TIMED_OUT, ctests.cause, ctests.cause
     elif ctests.status == Outcome.SKIPPED and ours.status != Outcome.SKIPPED and result.is_final:
         ours.status, ours.cause = (

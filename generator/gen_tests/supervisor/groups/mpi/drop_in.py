@@ -60,7 +60,7 @@ class DropInGroup(MpiGroup):
             return self._early_stacks or super().stacks()
 
     def stop(self) -> list[str]:
-        self._exit_status = self._starter.returncode if self._starter else None
+        self._exit_status = self._watch.exit_status if self._starter else None
         if self._errors and self._exit_status is None:
             self._errors.echo = None  # what it says of being stopped is not the test's
         leaks = super().stop()

@@ -124,6 +124,7 @@ class PatientWatch(StarterWatch):
     """Leaves it to the starter when a failure ends the job, so that its output and its exit status are as ever."""
 
     has_aborted = False
+    exit_status: int | None = None  # of the starter, once it has ended
 
     def rank_exited(self, exited: Exited) -> None:
         with self._lock:
@@ -143,22 +144,26 @@ class PatientWatch(StarterWatch):
         for _ in range(self._job.ranks):
             self._endings.acquire()
         with self._lock:
+            self.exit_status = status
             if status or len(self._exits) < self._job.ranks:
                 self._explain(status)
             self._release()
 
     def _explain(self, status: int) -> None:
         """The supervisor has to be given a reason to stop waiting for the ranks that the starter has ended."""
-        statuses = {each.status for each in self._exits} - {0}
         abort = self._blame([])
         self.has_aborted = abort is not None
-        blame = abort or self._blame([] if statuses else [each.rank for each in self._exits])
+        has_killed = len(self._exits) < self._job.ranks
+        first = min((each for each in self._exits if each.status), key=lambda each: each.time, default=None)
+        if first and first.status > 0 and not abort and has_killed:
+            self.exit_status = first.status  # MPICH gives this or, by chance, the 9 with which it has killed the others
+        blame = abort or self._blame([] if first else [each.rank for each in self._exits])
         if blame and (self._job.ranks > 1 or self._exits):
             self._record(blame)
         elif blame:
             self._inbox.put(CutShort(Outcome.FAILED, f"rank {blame.rank} failed: {blame.text}", blame.rank))
-        elif not statuses:
+        elif not first:
             cause = f"{self._name} has ended the job with status {status}\n{tail(self._log, _BYTES_OF_LAST_WORDS)}"
             self._inbox.put(CutShort(Outcome.FAILED, cause.rstrip()))
-        elif statuses == {EXIT_SKIPPED} and len(self._exits) < self._job.ranks:
-            self._inbox.put(CutShort(Outcome.SKIPPED, f"rank {self._held[0].rank} exited with status {EXIT_SKIPPED}"))
+        elif first.status == EXIT_SKIPPED and has_killed:
+            self._inbox.put(CutShort(Outcome.SKIPPED, f"rank {first.rank} exited with status {EXIT_SKIPPED}"))
