@@ -8,14 +8,15 @@ import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from gen_tests.base.errors import InputError
+from gen_tests.base.frozen import dataclass
 from gen_tests.frameworks.mpi.variables import DROP_IN
 
 # Debian gives each MPI's a name of its own, and lets the plain name lead to one of them.
 _NAMES = ("mpiexec", "mpirun", "mpiexec.openmpi", "mpiexec.mpich")
 _SECONDS_TO_ANSWER = 20
+_answers: dict[tuple[str, ...], str] = {}
 
 
 class Family(enum.Enum):
@@ -81,6 +82,14 @@ def _real_ones(names: Sequence[str], path: str) -> list[str]:
 
 
 def _output_of(command: list[str], env: Mapping[str, str]) -> str:
+    """Each is run once, though a job's preparation and its start both ask."""
+    question = (*command, env.get("LD_LIBRARY_PATH", ""))
+    if question not in _answers:
+        _answers[question] = _run(command, env)
+    return _answers[question]
+
+
+def _run(command: list[str], env: Mapping[str, str]) -> str:
     try:
         done = subprocess.run(command, env=env, input=b"", capture_output=True, timeout=_SECONDS_TO_ANSWER)
     except (OSError, subprocess.TimeoutExpired):

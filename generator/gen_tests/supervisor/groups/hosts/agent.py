@@ -5,13 +5,13 @@ from __future__ import annotations
 import collections
 import contextlib
 import dataclasses
+import gc
 import os
 import queue
 import socket
 import sys
 import time
-
-import psutil
+from typing import NoReturn
 
 from gen_tests.base import processes, temporary
 from gen_tests.base.errors import EXIT_FAILED, EXIT_OK, InputError, as_our_fault, cause_of
@@ -25,15 +25,12 @@ from gen_tests.protocol.events import EventLog
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import CutShort, Exited, Inbox, Message, Nudge
 from gen_tests.protocol.placement import Placement, Refusal
-from gen_tests.resources import devices
-from gen_tests.resources.machine import Machine
 from gen_tests.resources.ports import Lease
 from gen_tests.resources.vendors import is_visibility_variable
 from gen_tests.supervisor import watchdog
 from gen_tests.supervisor.groups import local
 from gen_tests.supervisor.groups.hosts import messages, starting
 from gen_tests.supervisor.groups.hosts.link import Link
-from gen_tests.supervisor.prepare.placement import machine_for, of_job
 
 _SECONDS_TO_CONNECT = 2
 _SECONDS_BETWEEN_NEWS = 0.1  # Ranks that wait in a call print nothing, and wake nobody.
@@ -41,7 +38,13 @@ _CHUNK = 2**18
 _TOLD_TO_STOP = CutShort(Outcome.INTERRUPTED, "the head has said so, or is gone")
 
 
-def main(addresses: str, port: str) -> int:
+def main(addresses: str, port: str) -> NoReturn:
+    gc.freeze()  # it has been off during the imports, which make no garbage
+    gc.enable()
+    processes.end_as(_serve(addresses, port))
+
+
+def _serve(addresses: str, port: str) -> int:
     head = _connect(addresses.split(","), int(port), os.environ.pop(variables.KEY))
     if not head:
         where = f"{socket.gethostname()} cannot reach the test's supervisor at {addresses}, port {port}"
@@ -59,15 +62,20 @@ def main(addresses: str, port: str) -> int:
         finally:
             remove_folder(folder)
         if job.is_drop_in and ended and ended.exit_status:
-            processes.end_as(ended.exit_status)  # the starter is to make of it what it would without us
+            return ended.exit_status  # the starter is to make of it what it would without us
     # The head judges the test. A status other than 0 would make mpirun kill the agents that are still cleaning up.
     return EXIT_OK
 
 
 def _connect(addresses: list[str], port: int, key: str) -> Link | None:
     for address in addresses:
-        with contextlib.suppress(OSError):
-            return Link(socket.create_connection((address, port), _SECONDS_TO_CONNECT), key, is_head=False)
+        stream = socket.socket()
+        stream.settimeout(_SECONDS_TO_CONNECT)
+        try:
+            stream.connect((address, port))
+            return Link(stream, key, is_head=False)
+        except OSError:
+            stream.close()
     return None
 
 
@@ -121,9 +129,11 @@ class _Agent:
         if not os.path.isdir(job.cwd):
             raise InputError(f"{job.cwd} does not exist; every host needs the build tree and sources at the same paths")
         env = job.env
-        machine = Machine()
         placement: Placement | Refusal = job.placement
         if job.nodes > 1:
+            from gen_tests.resources import devices
+            from gen_tests.supervisor.prepare.placement import machine_for, of_job
+
             if "GLOO_SOCKET_IFNAME" not in env:
                 env = env | {"GLOO_SOCKET_IFNAME": _interface_with(address)}
             machine = machine_for(job)
@@ -136,7 +146,7 @@ class _Agent:
             self._head.send(messages.Leased(self._lease.first))
         if not isinstance(order, messages.Start) or isinstance(placement, Refusal):
             return
-        if order.on_cpu and not placement.is_on_cpu:
+        if job.nodes > 1 and order.on_cpu and not placement.is_on_cpu:
             placement = devices.on_cpu(machine)
         job = dataclasses.replace(job, env=env, placement=placement)
         self._group = local.LocalGroup(job, self._inbox, private)
@@ -196,6 +206,8 @@ class _Agent:
 
 def _interface_with(address: str) -> str:
     """gloo would otherwise go by the host's name, which often leads to loopback."""
+    import psutil
+
     for name, addresses in psutil.net_if_addrs().items():
         if any(each.address == address for each in addresses):
             return str(name)

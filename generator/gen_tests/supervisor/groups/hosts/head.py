@@ -6,13 +6,11 @@ import contextlib
 import dataclasses
 import os
 import queue
-import secrets
 import socket
 import subprocess
+import sys
 import time
 from typing import Any, TypeVar
-
-import psutil
 
 from gen_tests.base import processes
 from gen_tests.base.installation import python_command
@@ -64,7 +62,7 @@ class HostsGroup:
 
     def __init__(self, job: Job, inbox: Inbox) -> None:
         self._job, self._inbox = job, inbox
-        self._key = secrets.token_hex(16)
+        self._key = os.urandom(16).hex()
         self._hosts: list[_Host] = []
         self._arrivals: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._starter: subprocess.Popen[bytes] | None = None
@@ -80,10 +78,9 @@ class HostsGroup:
         chosen = "127.0.0.1" if job.nodes == 1 else job.env.get(_ADDRESS_VARIABLE, "")
         listener = socket.create_server((chosen, 0), backlog=self._agent_count)
         addresses = [chosen] if chosen else _own_addresses()
-        agent = python_command("gen_tests.supervisor.groups.hosts.agent", "main(*sys.argv[1:])")
         how = self.start_command(self._key)
         name = os.path.basename(how.words[0])
-        command = [*how.words, *agent, ",".join(addresses), str(listener.getsockname()[1])]
+        command = [*how.words, *_agent_command(job), ",".join(addresses), str(listener.getsockname()[1])]
         self._starter = self.start_starter(command, how.env)
         in_background(self._accept, listener)
         in_background(self._start_ranks)
@@ -138,7 +135,8 @@ class HostsGroup:
         if self._starter and self._has_started and all(answers.values()):
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._starter.wait(_SECONDS_TO_STOP)
-        processes.end_descendants()
+        if not self._starter or self._starter.returncode is None or sys.platform != "linux" or processes.reap():
+            processes.end_descendants()
         leaks = [(host, leak) for host, answer in answers.items() if answer for leak in answer.leaks]
         return [f"on {host.name}, {leak}" if self._job.nodes > 1 else leak for host, leak in leaks]
 
@@ -269,6 +267,15 @@ class HostsGroup:
         return 0
 
 
+def _agent_command(job: Job) -> list[str]:
+    """Each rank under MPI waits for this start. On this host, our own path spares it `site` and the start-up hook."""
+    python, flag, code = python_command("gen_tests.supervisor.groups.hosts.agent", "main(*sys.argv[1:])")
+    code = f"import gc; gc.disable(); {code}"
+    if job.nodes > 1:
+        return [python, flag, code]
+    return [python, "-S", flag, f"import sys; sys.path[:] = {list(map(os.path.abspath, sys.path))!a}; {code}"]
+
+
 def _describe_cpus(placements: dict[str, Placement]) -> str:
     """With what each host says of why, such as its driver's error."""
     hosts_by_reason: dict[str, list[str]] = {}
@@ -280,6 +287,8 @@ def _describe_cpus(placements: dict[str, Placement]) -> str:
 
 
 def _own_addresses() -> list[str]:
+    import psutil
+
     up = {name for name, stats in psutil.net_if_stats().items() if stats.isup}
     every = [each for name, addresses in psutil.net_if_addrs().items() if name in up for each in addresses]
     ipv4 = [each.address for each in every if each.family == socket.AF_INET]

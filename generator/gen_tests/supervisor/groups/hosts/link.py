@@ -7,12 +7,37 @@ import hmac
 import os
 import socket
 import threading
-from multiprocessing import AuthenticationError, connection
 
 from gen_tests.protocol import wire
 
 _SECONDS_OF_SILENCE = 4
 _BYTES_OF_A_SEAL = 32
+_BYTES_OF_A_LENGTH = 4
+
+
+class _Frames:
+    """Each text after its length. multiprocessing has the like, whose import is a fifth of an agent's start."""
+
+    def __init__(self, stream: socket.socket) -> None:
+        self._stream = stream
+
+    def send_bytes(self, data: bytes) -> None:
+        self._stream.sendall(len(data).to_bytes(_BYTES_OF_A_LENGTH, "big") + data)
+
+    def recv_bytes(self, most: int = 2**32) -> bytes:
+        """Raises EOFError, also for a longer text."""
+        length = int.from_bytes(self._take(_BYTES_OF_A_LENGTH), "big")
+        if length > most:
+            raise EOFError
+        return self._take(length)
+
+    def _take(self, length: int) -> bytes:
+        data = bytearray()
+        while len(data) < length:
+            if not (chunk := self._stream.recv(min(length - len(data), 2**20))):
+                raise EOFError
+            data += chunk
+        return bytes(data)
 
 
 class _Seals:
@@ -39,18 +64,22 @@ class Link:
             stream.setsockopt(socket.IPPROTO_TCP, option, 1)
         stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _SECONDS_OF_SILENCE * 1000)
         self._stream = stream
-        self._connection = connection.Connection(os.dup(stream.fileno()))
+        self._connection = _Frames(stream)
         self._sending = threading.Lock()
-        steps = [connection.deliver_challenge, connection.answer_challenge]
         try:
-            if not is_head and not self._connection.poll(_SECONDS_OF_SILENCE):
-                raise EOFError
-            for step in steps if is_head else reversed(steps):
-                step(self._connection, key.encode())
+            stream.settimeout(None if is_head else _SECONDS_OF_SILENCE)
             self._connection.send_bytes(nonce := os.urandom(16))
             self._sent = _Seals(key, self._connection.recv_bytes(len(nonce)), is_head)
             self._received = _Seals(key, nonce, not is_head)
-        except (AuthenticationError, AssertionError, EOFError, OSError):
+            stream.settimeout(None)
+            # The proof is the seal of an empty message. The head gives its own only to one who has given it.
+            if not is_head:
+                self._connection.send_bytes(self._sent.next_for(b""))
+            if not hmac.compare_digest(self._connection.recv_bytes(_BYTES_OF_A_SEAL), self._received.next_for(b"")):
+                raise EOFError
+            if is_head:
+                self._connection.send_bytes(self._sent.next_for(b""))
+        except (EOFError, OSError):
             self.close()
             raise ConnectionRefusedError(f"{self.peer_address} is no part of this test") from None
 
@@ -69,7 +98,6 @@ class Link:
         seal, data = sealed[:_BYTES_OF_A_SEAL], sealed[_BYTES_OF_A_SEAL:]
         if not hmac.compare_digest(seal, self._received.next_for(data)):
             self.close()
-            self._connection.close()
             return None
         return wire.decode(data, object)
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from gen_tests.base.frozen import dataclass
 from gen_tests.buildtree.result import Stack
 from gen_tests.protocol import wire
 from gen_tests.protocol.events import Recorded

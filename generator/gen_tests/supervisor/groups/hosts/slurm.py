@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import subprocess
 from collections.abc import Mapping
 
 # srun reads these as options. They describe the job's tasks, and an agent stands for all of a host's.
@@ -40,6 +39,8 @@ def gpus_to_ask_for(description: str, nodes: int, env: Mapping[str, str]) -> int
 
 
 def _description_of_job(env: Mapping[str, str]) -> str:
+    import subprocess
+
     command = ["scontrol", "--details", "show", "job", env["SLURM_JOB_ID"]]
     try:
         done = subprocess.run(command, env=env, capture_output=True, timeout=_SECONDS_TO_ANSWER)

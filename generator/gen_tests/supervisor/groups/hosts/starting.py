@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
 from collections.abc import Mapping
 
@@ -41,6 +40,8 @@ def named_hosts(job: Job) -> list[str]:
 
 def command(job: Job) -> list[str]:
     """The words before the agent's own: one agent on each of `job.nodes` hosts, free to use all of its cores."""
+    import shutil
+
     if hostfile := _hostfile(job.env):
         name = "mpirun"
         options = ["--hostfile", hostfile, "-n", str(job.nodes), "--map-by", "node", "--bind-to", "none"]

@@ -1,0 +1,93 @@
+"""What the supervisor adds to a trivial MPI program on three ranks."""
+
+import argparse
+import os
+import resource
+import shutil
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import measure
+import project
+
+RANKS = 3
+MOST_SECONDS_MORE = 0.3
+PROGRAM = """#include <mpi.h>
+int main(int argc, char **argv) {
+  MPI_Init(&argc, &argv);
+  MPI_Barrier(MPI_COMM_WORLD);
+  return MPI_Finalize();
+}
+"""
+PLAIN = "`add_test` with `mpiexec`"
+
+
+def compiled(folder: Path, mpiexec: Path) -> Path:
+    source, program = folder / "trivial.c", folder / "trivial"
+    source.write_text(PROGRAM)
+    mpicc = mpiexec.with_name(mpiexec.name.replace("mpiexec", "mpicc"))
+    rpath = f"-Wl,-rpath,{mpiexec.parents[1] / 'lib'}"
+    measure.run(mpicc, source, "-o", program, rpath, env={"OMPI_CC": "cc", "MPICH_CC": "cc"})
+    return program
+
+
+def with_add_test(folder: Path, mpiexec: Path | str, program: Path, tests: int) -> Path:
+    is_open_mpi = "Open" in measure.run(mpiexec, "--version")
+    options = "--allow-run-as-root --oversubscribe --bind-to none" if is_open_mpi else ""
+    lines = [f'add_test(test{each} "{mpiexec}" -n {RANKS} {options} "{program}" {each})' for each in range(tests)]
+    folder.mkdir()
+    (folder / "CTestTestfile.cmake").write_text("\n".join(lines))
+    return folder
+
+
+def cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("mpiexec", help="its mpicc must lie beside it")
+    parser.add_argument("--tests", type=int, default=10, help="in each run of ctest")
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args()
+    if not (found := shutil.which(arguments.mpiexec)):
+        parser.error(f"{arguments.mpiexec} is no program")
+    mpiexec, tests = Path(found).absolute(), arguments.tests
+    os.environ["GEN_TESTS_MPIEXEC"] = str(mpiexec)
+    cpu: Counter[str] = Counter()
+
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        program = compiled(folder, mpiexec)
+        rows = "".join(f"test{each},{RANKS},0,mpi,{program}\n" for each in range(tests))
+        builds = {
+            PLAIN: with_add_test(folder / "plain", mpiexec, program, tests),
+            "`add_test` with `gen-tests-mpiexec`": with_add_test(
+                folder / "drop-in", "gen-tests-mpiexec", program, tests
+            ),
+            "a row": project.configured(folder, f"name,ranks,gpus,framework,command\n{rows}", {}),
+        }
+
+        def run_ctest(name: str) -> None:
+            before = cpu_seconds()
+            measure.run("ctest", "--no-tests=error", cwd=builds[name])
+            cpu[name] += cpu_seconds() - before
+
+        for name in builds:
+            run_ctest(name)  # which fills the build tree's caches
+        cpu.clear()
+        seconds = measure.median_seconds({name: lambda name=name: run_ctest(name) for name in builds}, arguments.rounds)
+
+    table = []
+    for name, each in seconds.items():
+        more = (each - seconds[PLAIN]) / tests
+        figures = [each / tests, cpu[name] / tests / arguments.rounds, each / seconds[PLAIN], more]
+        goal = measure.verdict(more <= MOST_SECONDS_MORE) if name == "a row" else ""
+        table.append([name, *(f"{figure:.2f}" for figure in figures), goal])
+    measure.print_table(("a test", "s", "CPU s", "ratio", "s more", f"at most {MOST_SECONDS_MORE} s more"), table)
+
+
+if __name__ == "__main__":
+    main()
