@@ -2,9 +2,8 @@
 
 import argparse
 import os
-import resource
 import shutil
-from collections import Counter
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -41,11 +40,6 @@ def with_add_test(folder: Path, mpiexec: Path | str, program: Path, tests: int) 
     return folder
 
 
-def cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mpiexec", help="its mpicc must lie beside it")
@@ -56,7 +50,6 @@ def main() -> None:
         parser.error(f"{arguments.mpiexec} is no program")
     mpiexec, tests = Path(found).absolute(), arguments.tests
     os.environ["GEN_TESTS_MPIEXEC"] = str(mpiexec)
-    cpu: Counter[str] = Counter()
 
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -69,24 +62,18 @@ def main() -> None:
             ),
             "a row": project.configured(folder, f"name,ranks,gpus,framework,command\n{rows}", {}),
         }
-
-        def run_ctest(name: str) -> None:
-            before = cpu_seconds()
-            measure.run("ctest", "--no-tests=error", cwd=builds[name])
-            cpu[name] += cpu_seconds() - before
-
-        for name in builds:
-            run_ctest(name)  # which fills the build tree's caches
-        cpu.clear()
-        seconds = measure.median_seconds({name: lambda name=name: run_ctest(name) for name in builds}, arguments.rounds)
+        runs = {name: partial(measure.run, "ctest", "--no-tests=error", cwd=build) for name, build in builds.items()}
+        for run in runs.values():
+            run()  # which fills the build tree's caches
+        seconds = measure.median_seconds(runs, arguments.rounds)
 
     table = []
     for name, each in seconds.items():
         more = (each - seconds[PLAIN]) / tests
-        figures = [each / tests, cpu[name] / tests / arguments.rounds, each / seconds[PLAIN], more]
+        figures = [each / tests, each / seconds[PLAIN], more]
         goal = measure.verdict(more <= MOST_SECONDS_MORE) if name == "a row" else ""
         table.append([name, *(f"{figure:.2f}" for figure in figures), goal])
-    measure.print_table(("a test", "s", "CPU s", "ratio", "s more", f"at most {MOST_SECONDS_MORE} s more"), table)
+    measure.print_table(("a test", "s", "ratio", "s more", f"at most {MOST_SECONDS_MORE} s more"), table)
 
 
 if __name__ == "__main__":
