@@ -32,7 +32,8 @@ int main(void) {
   TIME("MPI_Allreduce", 1, MPI_Allreduce(&in, &out, 1, MPI_INT, MPI_SUM, world))
   TIME("MPI_Sendrecv", 1, MPI_Sendrecv(&in, 1, MPI_INT, !rank, 0, &out, 1, MPI_INT, !rank, 0, world, MPI_STATUS_IGNORE))
   TIME("MPI_Irecv from any rank, MPI_Isend, MPI_Waitall", 3,
-       MPI_Irecv(&out, 1, MPI_INT, MPI_ANY_SOURCE, 0, world, both); MPI_Isend(&in, 1, MPI_INT, !rank, 0, world, both + 1);
+       MPI_Irecv(&out, 1, MPI_INT, MPI_ANY_SOURCE, 0, world, both);
+       MPI_Isend(&in, 1, MPI_INT, !rank, 0, world, both + 1);
        MPI_Waitall(2, both, MPI_STATUSES_IGNORE))
   return MPI_Finalize();
 }

@@ -11,7 +11,6 @@ import measure
 import project
 
 RANKS = 3
-MOST_SECONDS_MORE = 0.3
 PROGRAM = """#include <mpi.h>
 int main(int argc, char **argv) {
   MPI_Init(&argc, &argv);
@@ -71,9 +70,8 @@ def main() -> None:
     for name, each in seconds.items():
         more = (each - seconds[PLAIN]) / tests
         figures = [each / tests, each / seconds[PLAIN], more]
-        goal = measure.verdict(more <= MOST_SECONDS_MORE) if name == "a row" else ""
-        table.append([name, *(f"{figure:.2f}" for figure in figures), goal])
-    measure.print_table(("a test", "s", "ratio", "s more", f"at most {MOST_SECONDS_MORE} s more"), table)
+        table.append([name, *(f"{figure:.2f}" for figure in figures)])
+    measure.print_table(("a test", "s", "ratio", "s more"), table)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import run
+from support import TOOLS, Project, run
 
 NAMES = ("openmpi", "mpich")
 # They would otherwise also listen on the machine's own addresses.
@@ -43,3 +43,17 @@ def compile_with(mpi, wrapper, *arguments):
 def needs_mpi4py():
     if not importlib.util.find_spec("mpi4py"):
         pytest.skip("needs mpi4py; ./dev --frameworks installs it")
+
+
+def under_the_drop_in(folder, mpiexec, tests):
+    """A build tree without a list. `tests` has each one's words after the count of ranks, and its properties."""
+    project = Project(folder)
+    project.build.mkdir()
+    lines = [
+        f'add_test({name} "{TOOLS / "gen-tests-mpiexec"}" -n 2 {words})\n'
+        f"set_tests_properties({name} PROPERTIES TIMEOUT 120 {properties})\n"
+        for name, (words, properties) in tests.items()
+    ]
+    (project.build / "CTestTestfile.cmake").write_text("".join(lines))
+    project.mark |= ON_LOOPBACK | {"GEN_TESTS_MPIEXEC": mpiexec}
+    return project

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import select
 import signal
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
@@ -88,3 +89,12 @@ def folders_above(path: str) -> list[str]:
     while (parent := os.path.dirname(folders[-1])) != folders[-1]:
         folders.append(parent)
     return folders
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    """To a pipe or a terminal, whose reader may be slow, or gone."""
+    with contextlib.suppress(OSError):
+        while data:
+            select.select([], [descriptor], [])
+            with contextlib.suppress(BlockingIOError):
+                data = data[os.write(descriptor, data) :]

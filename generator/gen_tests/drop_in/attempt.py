@@ -57,6 +57,7 @@ class _Attempt:
             timeout=caller.timeout if caller else 0,
             deadline=_deadline(caller) if caller and caller.timeout else 0,
             prints_live=False,
+            output_is_judged=bool(caller and (caller.reads_output or caller.is_a_script)),
         )
         cause = "the test was killed before it could report"
         self._store(Result(name=self.job.name, status=Outcome.FAILED, cause=cause, ranks=line.ranks), os.getpid())

@@ -31,6 +31,7 @@ class Caller(NamedTuple):
     build: str  # the folder in which ctest runs
     run: str
     process: int  # that ctest has started: this one, or a script above it
+    is_a_script: bool
     started: float  # on time.monotonic()
     name: str  # blank if it is not known
     timeout: float  # 0 if it is not known
@@ -78,6 +79,7 @@ def _caller(ctest: int, process: int, log: str) -> Caller:
         build=build,
         run=run,
         process=process,
+        is_a_script=process != os.getpid(),
         started=time.monotonic() - age,
         name=tests[0].name if len(tests) == 1 else "",
         timeout=0 if "TIMEOUT_AFTER_MATCH" in names else shared("TIMEOUT") or 0,

@@ -107,7 +107,7 @@ def _hand_over(arguments: list[str], env: dict[str, str]) -> NoReturn:
 def _end(result: Result, caller: Caller | None) -> NoReturn:
     is_finding = attempt.is_finding(result)
     # A word of ours could match the test's patterns, or spoil what its script compares.
-    if is_finding or not caller or (not caller.reads_output and (result.exit_status or caller.process == os.getpid())):
+    if is_finding or not caller or (not caller.reads_output and (result.exit_status or not caller.is_a_script)):
         _report(result)
     if caller and result.status is Outcome.TIMED_OUT:  # CTest says Timeout only if it kills the test itself
         time.sleep(max(caller.started + caller.timeout + _SECONDS_FOR_CTEST_TO_ACT - time.monotonic(), 0))

@@ -16,7 +16,7 @@ class JobKind(enum.Enum):
     MODULES = "modules"  # the cases of Python modules
     SCRIPT = "script"  # a Python script and its arguments
     LAUNCHER = "launcher"  # a row's .sh launcher
-    PROGRAM = "program"  # a row's command, which may be a GoogleTest binary
+    PROGRAM = "program"  # a row's command, which may be a binary with cases
     COMMAND = "command"  # any other command line
 
 
@@ -37,6 +37,7 @@ class Job:
     env: dict[str, str] = field(default_factory=dict)  # all but what placement, ports and ranks add
     preloads: list[str] = field(default_factory=list)  # libraries of ours, for its processes alone
     if_unrecorded: str = ""  # what is not judged, and why, should no rank keep a record of its calls
+    output_is_judged: bool = False  # by a pattern or a script, so that no reporter may stand in for it
     cwd: str = ""
     source: str = ""  # the list's folder, for which `cwd` usually stands
     binary: str = ""  # of a row's job: the folder of the build tree in which CMake has registered it

@@ -110,12 +110,15 @@ class _Ranks:
                 if is_failure(each.event):
                     self._failed_at = min(self._failed_at, each.time)
         self._events_seen = len(recorded)
-        if not self._check and (updates or len(set(self._plans().values())) > 1):
-            from gen_tests.calls.check import Check
-
-            self._check = Check()
+        if updates or len(set(self._plans().values())) > 1:
+            self.get_ready()
         if self._check and updates:
             self._check.add(updates, timeline.up_to_date() if timeline and not self._plans() else None)
+
+    def get_ready(self) -> None:
+        from gen_tests.calls.check import Check
+
+        self._check = self._check or Check()
 
     def _plans(self) -> dict[int, tuple[str, ...]]:
         """A rank may plan in several steps, such as one for each module. These are the steps that all have taken."""
@@ -183,6 +186,8 @@ class CallWatch:
         """Takes a look, and says whether some ranks disagree beyond doubt."""
         if not self._is_on:
             return False
+        if self._job.if_unrecorded:
+            self._own.get_ready()  # while the ranks start, and not when they have ended
         self._catch_up(recorded)
         now = time.monotonic()
         for folder, (_, ranks) in self._apart.items():

@@ -169,6 +169,15 @@ def test_the_result_counts_what_was_judged(suite, outcomes):
     assert json.loads(stored.read_text())["judged_calls"] == 600
 
 
+def test_a_finding_is_not_the_failure_that_a_plain_test_expects(suite, tmp_path):
+    words = f'"{suite.suite / "calls"}" other_reduction'
+    tests = {"plain": (words, "ENVIRONMENT A=1"), "inverted": (words, "WILL_FAIL ON ENVIRONMENT A=2")}
+    project = installed_mpi.under_the_drop_in(tmp_path, suite.mark["GEN_TESTS_MPIEXEC"], tests)
+    for status, output in map(project.ctest("-j2").get, tests):
+        assert status == "Failed" and re.search(with_lines(r"MAX\) +@other_reduction"), output), output
+    assert "the ranks disagree on call 1" in project.gen_tests("report", project.build, status=1)
+
+
 def test_the_recorder_is_compiled_once_and_needs_a_compiler_for_that(suite, outcomes, tmp_path):
     (library,) = suite.build.glob(".gen_tests-cache/recorder-*")
     (tmp_path / "cc").write_text("#!/bin/sh\necho 'fatal error: no such luck' >&2; exit 1")

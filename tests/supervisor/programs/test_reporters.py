@@ -249,3 +249,23 @@ def failure_at_the_deadline(suite, folder):
             process.kill()
             listener.finish(process.wait())
     return next(each.event.text for each in log.read_all() if is_failure(each.event))
+
+
+def test_under_gen_tests_mpiexec_the_output_and_the_status_stay(suite, tmp_path):
+    def cases(name):
+        return f'"{suite.project.suite / "cases"}" {suite.framework.only.format(name)}'
+
+    tests = {
+        "good": (cases("good"), ""),
+        "matched": (cases("good"), 'PASS_REGULAR_EXPRESSION "=====|No errors detected" ENVIRONMENT A=1'),
+        "bad": (cases("bad"), "ENVIRONMENT MAIN=drops"),
+        "skips": (cases("skips"), "SKIP_RETURN_CODE 4"),
+    }
+    project = installed_mpi.under_the_drop_in(tmp_path, installed_mpi.tool("mpich", "mpiexec"), tests)
+    found = project.ctest("-j4", *(() if suite.name == "catch2_v3" else ("-E", "skips")))
+    expected = {"good": "Passed", "matched": "Passed", "bad": "Failed", "skips": "Skipped"}
+    assert {name: each.status for name, each in found.items()} == {name: expected[name] for name in found}, found
+    assert found["good"].output.count("said through cout") == 2 and "gen_tests" not in found["good"].output
+    report = json.loads(project.gen_tests("report", project.build, "--json", status=1))
+    (good,) = (test for test in report["tests"] if test["name"] == "good")
+    assert suite.framework.ids[0] in json.dumps(good)

@@ -80,14 +80,16 @@ def _supervise(job: Job, inbox: Inbox, private: list[int]) -> Result:
 
 
 def _run_quietly(job: Job) -> Result | None:
-    shown = os.dup(1)
-    with open(os.devnull, "wb") as nowhere:
-        os.dup2(nowhere.fileno(), 1)
+    streams = {standard: os.dup(standard) for standard in ((0, 1, 2) if job.is_drop_in else (1,))}
+    with open(os.devnull, "r+b") as nowhere:
+        for standard in streams:
+            os.dup2(nowhere.fileno(), standard)
     try:
         return watchdog.run(lambda inbox, private: _supervise(job, inbox, private))
     finally:
-        os.dup2(shown, 1)
-        os.close(shown)
+        for standard, kept in streams.items():
+            os.dup2(kept, standard)
+            os.close(kept)
 
 
 def _group_for(job: Job, inbox: Inbox, private: list[int]) -> RankGroup:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import os
 import select
@@ -11,6 +10,7 @@ import time
 from collections.abc import Callable
 from typing import BinaryIO
 
+from gen_tests.base.files import write_all
 from gen_tests.base.processes import in_background
 
 _LONGEST_WAIT = 1.0  # something that the rank started may keep the pipe open
@@ -66,7 +66,7 @@ class Pump:
             log.write(chunk := self._read())
             log.flush()
             if (echo := self.echo) is not None:
-                _write_all(echo, chunk)
+                write_all(echo, chunk)
         return bool(chunk)
 
     def _read(self) -> bytes:
@@ -76,12 +76,3 @@ class Pump:
             if error.errno != errno.EIO:  # which is how a terminal ends
                 raise
             return b""
-
-
-def _write_all(descriptor: int, data: bytes) -> None:
-    """A reader that has gone must not stop the log."""
-    with contextlib.suppress(OSError):
-        while data:
-            select.select([], [descriptor], [])
-            with contextlib.suppress(BlockingIOError):
-                data = data[os.write(descriptor, data) :]

@@ -32,7 +32,6 @@ typedef struct {
 
 static Table comms; /* by handle */
 static int world_size;
-static bool has_concurrent_threads;
 
 static Comm *new_comm(int size, int rank, const int *in_the_world, uint64_t lineage) {
   Comm *comm = allocate(sizeof(Comm) + size * sizeof(int));

@@ -8,9 +8,22 @@ static unsigned char entry[BLOCK - 2];
 static size_t entry_length;
 
 /* Guards all of the recorder's state. It is never held while a call blocks. */
-static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static void unlock(const int *unused) { (void)unused, pthread_mutex_unlock(&mutex); }
-#define LOCKED __attribute__((cleanup(unlock))) const int held_until_the_block_ends = pthread_mutex_lock(&mutex)
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static __thread __attribute__((tls_model("initial-exec"))) bool holds_the_mutex;
+static bool has_concurrent_threads;
+
+static inline bool lock(void) {
+  if (!has_concurrent_threads || holds_the_mutex) return false;
+  pthread_mutex_lock(&mutex);
+  return holds_the_mutex = true;
+}
+
+static inline void unlock(const bool *has_locked) {
+  if (*has_locked) holds_the_mutex = false, pthread_mutex_unlock(&mutex);
+}
+
+/* Until the end of the block. */
+#define LOCKED __attribute__((cleanup(unlock))) const bool has_locked = lock()
 
 static void open_ring(const char *folder, const char *title) {
   char path[PATH_MAX], name[PATH_MAX + 8];
@@ -28,7 +41,7 @@ static void open_ring(const char *folder, const char *title) {
   if (!rename(path, name)) ring = memory;
 }
 
-static void put(const void *bytes, size_t count) {
+static inline void put(const void *bytes, size_t count) {
   memcpy(entry + entry_length, bytes, count);
   entry_length += count;
 }
@@ -54,11 +67,11 @@ static void end_entry(void) {
 
 /* Values in version 2 of Python's marshal format. */
 
-static void put_marked(char mark, int32_t number) { PUT(char, mark), PUT(int32_t, number); }
-static void put_tuple(int length) { put_marked('(', length); }
-static void put_none(void) { PUT(char, 'N'); }
+static inline void put_marked(char mark, int32_t number) { PUT(char, mark), PUT(int32_t, number); }
+static inline void put_tuple(int length) { put_marked('(', length); }
+static inline void put_none(void) { PUT(char, 'N'); }
 
-static void put_text(const char *text) {
+static inline void put_text(const char *text) {
   size_t length = strlen(text);
   put_marked('u', length);
   put(text, length);
@@ -72,7 +85,7 @@ static void put_digits(const uint16_t *digits, int count) {
   put(digits, count * sizeof *digits);
 }
 
-static void put_number(int64_t number) {
+static inline void put_number(int64_t number) {
   if (number <= INT32_MAX) return put_marked('i', number);
   uint16_t digits[5];
   for (int i = 0; i < 5; i++) digits[i] = number >> i * BITS_IN_A_DIGIT & 0x7fff;

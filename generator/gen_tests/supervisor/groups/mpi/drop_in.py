@@ -11,6 +11,7 @@ import time
 from gen_tests.buildtree.result import Result, Stack
 from gen_tests.frameworks.starter import Starter
 from gen_tests.outcome import Outcome
+from gen_tests.protocol.events import EventLog, SanitizerReported
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import Inbox, Nudge
 from gen_tests.supervisor.groups.mpi.group import MpiGroup
@@ -70,11 +71,14 @@ class DropInGroup(MpiGroup):
 
     def with_exit_status(self, result: Result) -> Result:
         """An abort with the code 0 is a pass to the starter, and some programs end that way."""
-        has_objections = result.failed or (result.calls and result.calls.disagreement)
-        if self._exit_status == 0 and self._watch.has_aborted and not has_objections:
+        if self._exit_status == 0 and self._watch.has_aborted and not self._has_other_faults(result):
             notes = [*result.notes, "a rank aborted the job with the code 0"]
             result = dataclasses.replace(result, status=Outcome.PASSED, cause="", report="", notes=notes)
         return dataclasses.replace(result, exit_status=self._exit_status)
+
+    def _has_other_faults(self, result: Result) -> bool:
+        is_reported = any(isinstance(each.event, SanitizerReported) for each in EventLog(self._job.folder).read_all())
+        return bool(is_reported or result.failed or (result.calls and result.calls.disagreement))
 
     def _take_early_stacks(self) -> None:
         with self._asking:

@@ -11,7 +11,6 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from urllib.parse import unquote
 
 from gen_tests.outcome import Outcome
 from gen_tests.protocol import recorder
@@ -57,6 +56,8 @@ class Stream:
         self.has_cases = False
 
     def feed(self, data: bytes) -> None:
+        from urllib.parse import unquote  # which only GoogleTest binaries pay for
+
         *lines, self._unread = (self._unread + data).split(b"\n")
         for line in lines:
             pairs = (pair.partition("=") for pair in line.decode(errors="replace").split("&"))

@@ -23,7 +23,7 @@ _SHARE_OF_THE_TIMEOUT = 1 / 3
 
 def with_cases(framework: Framework, run_quietly: RunQuietly) -> Job | Refusal:
     output = ""
-    if not framework.obstacle():
+    if not _obstacle(framework):
         answer = listing.run(_listing_job(framework), run_quietly)
         if isinstance(answer, Refusal):
             return answer
@@ -44,7 +44,13 @@ def with_cases(framework: Framework, run_quietly: RunQuietly) -> Job | Refusal:
 
 def why_unknown(framework: Framework) -> str:
     """For a program that has listed no case."""
-    return framework.obstacle() or "it listed none when asked"
+    return _obstacle(framework) or "it listed none when asked"
+
+
+def _obstacle(framework: Framework) -> str:
+    if framework.job.output_is_judged and not framework.keeps_its_console:
+        return "a pattern or a script reads its output, which its reporter would change"
+    return framework.obstacle()
 
 
 def _running(command: Command, job: Job) -> Job:

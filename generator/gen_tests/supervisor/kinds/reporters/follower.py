@@ -9,6 +9,7 @@ import threading
 import time
 
 from gen_tests.base.errors import EXIT_OK, EXIT_SKIPPED, as_our_fault
+from gen_tests.base.files import write_all
 from gen_tests.base.processes import in_background
 from gen_tests.base.reading import tail
 from gen_tests.buildtree import paths
@@ -60,7 +61,7 @@ class Follower:
         elif not progress.outcomes:
             self._none_ran(status)
         elif progress.outcomes == {Outcome.SKIPPED} and status == self._framework.status_if_all_skip:
-            return EXIT_OK
+            return status if self._job.is_drop_in else EXIT_OK  # there, SKIP_RETURN_CODE gives it its meaning
         return status
 
     def _follow(self) -> None:
@@ -128,5 +129,8 @@ class Follower:
         recording.record(self._job, self._rank, self._inbox, event)
 
     def _show(self, text: str) -> None:
+        data = text.encode(errors="replace")
         with open(self._log, "ab") as log:
-            log.write(text.encode(errors="replace"))
+            log.write(data)
+        if self._job.is_drop_in:
+            write_all(1, data)

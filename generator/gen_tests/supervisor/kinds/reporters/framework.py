@@ -26,6 +26,7 @@ class Framework(abc.ABC):
     # A pattern for the summary on the console. The group `none` says that no case ran, and `failed` that one failed.
     summary: str
     status_if_all_skip = 0
+    keeps_its_console = False  # while it reports to a file
     crashes_in_exit = False  # if it reports to a file, and a case calls that
     is_asked_by_arguments = True  # which a main() of the program's own may keep from it
 
