@@ -265,7 +265,8 @@ def test_under_gen_tests_mpiexec_the_output_and_the_status_stay(suite, tmp_path)
     found = project.ctest("-j4", *(() if suite.name == "catch2_v3" else ("-E", "skips")))
     expected = {"good": "Passed", "matched": "Passed", "bad": "Failed", "skips": "Skipped"}
     assert {name: each.status for name, each in found.items()} == {name: expected[name] for name in found}, found
-    assert found["good"].output.count("said through cout") == 2 and "gen_tests" not in found["good"].output
+    assert found["good"].output.count("said through cout") == 2
+    assert re.findall(r"gen_tests: [^:]*", found["good"].output) == ["gen_tests: not judged"]  # it never calls MPI
     report = json.loads(project.gen_tests("report", project.build, "--json", status=1))
     (good,) = (test for test in report["tests"] if test["name"] == "good")
     assert suite.framework.ids[0] in json.dumps(good)

@@ -18,7 +18,7 @@ from gen_tests.native.sanitizer_text import Report
 from gen_tests.protocol import variables
 from gen_tests.protocol.events import Event, EventLog, Note, OwnRankStarted, SanitizerLoaded, SanitizerReported
 from gen_tests.protocol.job import Job
-from gen_tests.supervisor.kinds.googletest.binary import has_googletest
+from gen_tests.supervisor.kinds.binary import has_googletest
 from gen_tests.supervisor.post_mortem import log_paths
 
 _MOST_REPORTS = 10
