@@ -13,7 +13,7 @@ from gen_tests.base.frozen import dataclass
 from gen_tests.calls import agreement
 from gen_tests.calls.absence import absent_ranks, first_doubt, ranks_needed
 from gen_tests.calls.entries import NEW_GROUP, RECV, RENDEZVOUS, SEND, Wait, Waiting
-from gen_tests.calls.ledger import Issued, RankLog, World
+from gen_tests.calls.ledger import Channel, Issued, RankLog, World
 from gen_tests.protocol.findings import DisagreementKind
 
 # In these, data flows from the root to the others, or from the others to the root.
@@ -110,13 +110,14 @@ class _Rules:
     def mismatches(self) -> Iterator[Finding]:
         for channel in self._world.channels.values():
             for number in sorted(channel.open):
-                calls = tuple(issued for _, issued in sorted(channel.open[number].items()))
-                if len(calls) > 1 and all(map(self._counts, calls)) and (finding := self._compare(calls)):
+                calls = channel.open[number].values()
+                if len(calls) > 1 and all(map(self._counts, calls)) and (finding := self._compare(channel, number)):
                     yield finding
                     break
 
-    def _compare(self, calls: tuple[Issued, ...]) -> Finding | None:
-        plain = {issued.rank: issued.call for issued in calls}
+    def _compare(self, channel: Channel, number: int) -> Finding | None:
+        calls = tuple(issued for _, issued in sorted(channel.open[number].items()))
+        plain = {side: issued.call for side, issued in channel.open[number].items()}
         mixes_cases = agreement.mixes_cases(plain.values()) and self._run_the_same_cases(calls)
         if agreement.all_match(plain) and not mixes_cases:
             return None

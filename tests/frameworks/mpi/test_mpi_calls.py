@@ -98,6 +98,7 @@ ROWS = [
     ("other_comm", 2, "", "calls other_communicator", False, r"deadlock.*\n.*\] #1\n.*@other_communicator.*\] #2\n"),
     ("all_receive", 3, "", "calls all_receive", False, r"deadlock: ranks 0, 1, 2.*\n.*from any rank.*@all_receive"),
     ("from_itself", 2, "", "calls from_itself", False, r"deadlock: rank 0 waits for good:\n.*@from_itself"),
+    ("to_itself", 2, "", "calls to_itself", False, r"disagree on message 1 from rank 1 to rank 1 .*\n.*@to_itself"),
     ("after_a_flood", 2, "", "calls after_a_flood", False, r"disagree on call 200001 .*\n.*float32.*@after_a_flood"),
     ("stripped", 2, "", "stripped other_root", False, r"rank 1 +MPI_Bcast\(int32\[4\], root 1\) +stripped\+0x\w+\n"),
     ("profiled", 3, "", "profiled not_judged", True, r"not judged: MPI's calls \(no rank kept a record"),

@@ -271,6 +271,10 @@ static void from_itself(void) {
   if (rank == 0) MPI_Recv(out, 1, MPI_INT, 0, 0, WORLD, IGNORE); /* from_itself */
 }
 
+static void to_itself(void) {
+  MPI_Sendrecv(in, 1, MPI_INT, rank, 0, out, 1, rank ? MPI_FLOAT : MPI_INT, rank, 0, WORLD, IGNORE); /* to_itself */
+}
+
 static void after_a_flood(void) {
   for (int i = 0; i < 200000; i++) MPI_Reduce_scatter_block(in, out, 0, MPI_INT, MPI_SUM, WORLD);
   MPI_Allreduce(in, out, 4, rank ? MPI_INT : MPI_FLOAT, MPI_SUM, WORLD); /* after_a_flood */
@@ -284,6 +288,6 @@ int main(int argc, char **argv) {
   OFFER(correct); OFFER(not_judged); OFFER(lucky); OFFER(returns_early); OFFER(misuses);
   OFFER(other_reduction); OFFER(other_root); OFFER(other_counts); OFFER(other_fields); OFFER(too_long);
   OFFER(root_leaves); OFFER(nobody_receives); OFFER(other_communicator); OFFER(all_receive); OFFER(from_itself);
-  OFFER(after_a_flood);
+  OFFER(to_itself); OFFER(after_a_flood);
   return 2;
 }

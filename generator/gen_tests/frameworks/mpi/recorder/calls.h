@@ -76,7 +76,8 @@ static Call *new_call(const Arguments *given) {
   Place place = place_of(given->return_address);
   LOCKED;
   bool is_held = is_strict && given->may_be_held;
-  if (given->kind == SEND && is_held) is_held = channel_of(comm, true, given->peer, given->tag); /* or no hang is named */
+  if (given->kind == SEND && is_held)
+    is_held = channel_of(comm, true, given->peer, given->tag); /* or no hang is named */
   entry_length = 0;
   put_tuple(6), put_group(comm), PUT(char, 'T'), put_signature(given, is_held ? HELD : given->waiting);
   put_tuple(6), put_text(place.file), put_number(place.line), put_text(""), put_text(given->name), put_text("");
@@ -180,7 +181,8 @@ static void complete(Call *call, const MPI_Status *status) {
     int is_cancelled = false;
     if (call->is_excused) PMPI(Test_cancelled)(status, &is_cancelled);
     if (is_cancelled) settle(call->comm, call->unsettled, MPI_PROC_NULL, 0);
-    else if (is_member(call->comm, status->MPI_SOURCE)) settle(call->comm, call->unsettled, status->MPI_SOURCE, status->MPI_TAG);
+    else if (is_member(call->comm, status->MPI_SOURCE))
+      settle(call->comm, call->unsettled, status->MPI_SOURCE, status->MPI_TAG);
     else doubt(call, 0, "MPI has not said whose message a receive took");
     call->unsettled = NULL;
   }

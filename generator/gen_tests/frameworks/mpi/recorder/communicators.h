@@ -132,7 +132,8 @@ static Unsettled *add_unsettled(Comm *comm, uint64_t serial, int source, int tag
   Unsettled **link = &comm->unsettled;
   int count = 0;
   for (; *link; count++) link = &(*link)->next;
-  if (count == MOST_UNSETTLED) return doubt_all_messages(comm, "too many receives stay behind one with a wildcard"), NULL;
+  if (count == MOST_UNSETTLED)
+    return doubt_all_messages(comm, "too many receives stay behind one with a wildcard"), NULL;
   *link = allocate(sizeof(Unsettled));
   **link = (Unsettled){serial, source, tag, false, pthread_self(), NULL};
   return *link;

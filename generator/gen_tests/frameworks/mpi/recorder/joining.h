@@ -11,7 +11,8 @@ static int rank_in_the_job = -1;
 
 /* The variables are those of protocol/variables.py. They are read now, since a test may clear its environment. */
 __attribute__((constructor)) static void on_loading(void) {
-  const char *calls = getenv("_GEN_TESTS_CALLS"), *rank = getenv("GEN_TESTS_RANK"), *strict = getenv("GEN_TESTS_STRICT");
+  const char *calls = getenv("_GEN_TESTS_CALLS"), *rank = getenv("GEN_TESTS_RANK");
+  const char *strict = getenv("GEN_TESTS_STRICT");
   snprintf(folder, sizeof folder, "%s", calls ? calls : "");
   if (rank) rank_in_the_job = atoi(rank);
   is_strict = strict && !strcmp(strict, "1");

@@ -1,6 +1,6 @@
 /* Reaching the MPI library. The recorder is not linked to it, since Python loads it late and a script never. */
 
-/* Handles are ints in MPICH and pointers in Open MPI. Passed on at full width, they survive a wrong guess at the MPI. */
+/* Handles are ints in MPICH and pointers in Open MPI. At full width, they pass unharmed even to the wrong MPI. */
 typedef uintptr_t Handle;
 #define KEY(handle) ((uint64_t)(sizeof(MPI_Comm) == 4 ? (uint32_t)(Handle)(handle) : (Handle)(handle)))
 

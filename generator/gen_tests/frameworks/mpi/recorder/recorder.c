@@ -138,14 +138,18 @@ MAKER(Comm_dup_with_info, (Handle comm, Handle info), (comm, info))
 MAKER(Comm_create, (Handle comm, Handle group), (comm, group))
 MAKER(Comm_split, (Handle comm, int color, int key), (comm, color, key))
 MAKER(Comm_split_type, (Handle comm, int kind, int key, Handle info), (comm, kind, key, info))
-MAKER(Cart_create, (Handle comm, int count, const int *sides, const int *periods, int reorder), (comm, count, sides, periods, reorder))
+MAKER(Cart_create, (Handle comm, int count, const int *sides, const int *periods, int reorder),
+      (comm, count, sides, periods, reorder))
 MAKER(Cart_sub, (Handle comm, const int *kept), (comm, kept))
-MAKER(Graph_create, (Handle comm, int count, const int *index, const int *edges, int reorder), (comm, count, index, edges, reorder))
+MAKER(Graph_create, (Handle comm, int count, const int *index, const int *edges, int reorder),
+      (comm, count, index, edges, reorder))
 MAKER(Dist_graph_create,
-      (Handle comm, int count, const int *sources, const int *degrees, const int *targets, const int *weights, Handle info, int reorder),
+      (Handle comm, int count, const int *sources, const int *degrees, const int *targets, const int *weights,
+       Handle info, int reorder),
       (comm, count, sources, degrees, targets, weights, info, reorder))
 MAKER(Dist_graph_create_adjacent,
-      (Handle comm, int in, const int *sources, const int *in_weights, int out, const int *targets, const int *out_weights, Handle info, int reorder),
+      (Handle comm, int in, const int *sources, const int *in_weights, int out, const int *targets,
+       const int *out_weights, Handle info, int reorder),
       (comm, in, sources, in_weights, out, targets, out_weights, info, reorder))
 NONBLOCKING_COPIER(Comm_idup, (Handle comm), (comm))
 IN_MPI_4(NONBLOCKING_COPIER(Comm_idup_with_info, (Handle comm, Handle info), (comm, info)))
@@ -199,8 +203,8 @@ typedef struct {
   Call *calls[2];
 } Exchange;
 
-static Exchange exchange(const char *name, const void *caller, Handle handle, int target, int stag, Data sent, int source,
-                         int rtag, Data received) {
+static Exchange exchange(const char *name, const void *caller, Handle handle, int target, int stag, Data sent,
+                         int source, int rtag, Data received) {
   Comm *comm = comm_for(handle);
   Exchange both = {{new_call(&(Arguments){name, caller, comm, SEND, target, stag, MAY_WAIT, .sends = sent}),
                     new_call(&(Arguments){name, caller, comm, RECEIVE, source, rtag, WAITS, .receives = received})}};
@@ -266,19 +270,24 @@ WRAP(Startall, (int count, MPI_Request *handles)) {
   }
 COMPLETER(Wait, (MPI_Request *handles), (handles), 1, wait_for(&it, WAIT), 1, NULL)
 COMPLETER(Waitall, (int count, MPI_Request *handles), (count, handles), count, wait_for(&it, WAIT), count, NULL)
-COMPLETER(Waitany, (int count, MPI_Request *handles, int *index), (count, handles, index), count, wait_for(&it, WAIT_FOR_ANY), 1, index)
-COMPLETER(Waitsome, (int count, MPI_Request *handles, int *ended, int *indices), (count, handles, ended, indices), count,
-          wait_for(&it, WAIT_FOR_ANY), *ended, indices)
+COMPLETER(Waitany, (int count, MPI_Request *handles, int *index), (count, handles, index), count,
+          wait_for(&it, WAIT_FOR_ANY), 1, index)
+COMPLETER(Waitsome, (int count, MPI_Request *handles, int *ended, int *indices), (count, handles, ended, indices),
+          count, wait_for(&it, WAIT_FOR_ANY), *ended, indices)
 COMPLETER(Test, (MPI_Request *handles, int *flag), (handles, flag), 1, , *flag != 0, NULL)
-COMPLETER(Testall, (int count, MPI_Request *handles, int *flag), (count, handles, flag), count, , (*flag ? count : 0), NULL)
-COMPLETER(Testany, (int count, MPI_Request *handles, int *index, int *flag), (count, handles, index, flag), count, , *flag != 0, index)
-COMPLETER(Testsome, (int count, MPI_Request *handles, int *ended, int *indices), (count, handles, ended, indices), count, , *ended, indices)
-#if MPI_VERSION > 4 || (MPI_VERSION == 4 && MPI_SUBVERSION >= 1)
-COMPLETER(Request_get_status_all, (int count, MPI_Request *handles, int *flag), (count, handles, flag), count, , (*flag ? count : 0), NULL)
-COMPLETER(Request_get_status_any, (int count, MPI_Request *handles, int *index, int *flag), (count, handles, index, flag), count, ,
+COMPLETER(Testall, (int count, MPI_Request *handles, int *flag), (count, handles, flag), count, , (*flag ? count : 0),
+          NULL)
+COMPLETER(Testany, (int count, MPI_Request *handles, int *index, int *flag), (count, handles, index, flag), count, ,
           *flag != 0, index)
-COMPLETER(Request_get_status_some, (int count, MPI_Request *handles, int *ended, int *indices), (count, handles, ended, indices),
+COMPLETER(Testsome, (int count, MPI_Request *handles, int *ended, int *indices), (count, handles, ended, indices),
           count, , *ended, indices)
+#if MPI_VERSION > 4 || (MPI_VERSION == 4 && MPI_SUBVERSION >= 1)
+COMPLETER(Request_get_status_all, (int count, MPI_Request *handles, int *flag), (count, handles, flag), count, ,
+          (*flag ? count : 0), NULL)
+COMPLETER(Request_get_status_any, (int count, MPI_Request *handles, int *index, int *flag),
+          (count, handles, index, flag), count, , *flag != 0, index)
+COMPLETER(Request_get_status_some, (int count, MPI_Request *handles, int *ended, int *indices),
+          (count, handles, ended, indices), count, , *ended, indices)
 #endif
 
 WRAP(Request_get_status, (Handle request, int *flag, MPI_Status *status)) {
@@ -309,10 +318,12 @@ WRAP(Request_free, (MPI_Request *request)) {
 #define ONE_SIDED "MPI's one-sided calls"
 #define PARTITIONED(Name) \
   IN_MPI_4(UNJUDGED(Name, "MPI's partitioned messages", \
-                    (void *buffer, int parts, MPI_Count count, Handle type, int peer, int tag, Handle comm, Handle info, void *request), \
+                    (void *buffer, int parts, MPI_Count count, Handle type, int peer, int tag, Handle comm, \
+                     Handle info, void *request), \
                     (buffer, parts, count, type, peer, tag, comm, info, request)))
 UNJUDGED(Win_create_dynamic, ONE_SIDED, (Handle info, Handle comm, void *window), (info, comm, window))
-UNJUDGED(File_open, "MPI's I/O", (Handle comm, const char *name, int mode, Handle info, void *file), (comm, name, mode, info, file))
+UNJUDGED(File_open, "MPI's I/O", (Handle comm, const char *name, int mode, Handle info, void *file),
+         (comm, name, mode, info, file))
 PARTITIONED(Psend_init)
 PARTITIONED(Precv_init)
 

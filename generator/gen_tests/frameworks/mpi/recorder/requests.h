@@ -102,7 +102,8 @@ static void complete_request(Completion *it, int index, int place_of_its_status)
   complete(call, call->unsettled ? it->statuses + place_of_its_status : NULL);
   put_barrier_aside(call);
   bool is_gone = it->now[index] == MPI_REQUEST_NULL;
-  if (is_gone && look_up(&requests, KEY(it->before[index])) == call) release_call(take_out(&requests, KEY(it->before[index])));
+  if (is_gone && look_up(&requests, KEY(it->before[index])) == call)
+    release_call(take_out(&requests, KEY(it->before[index])));
 }
 
 /* `ended` requests are complete: those that `indices` has, or else the first. */

@@ -45,7 +45,12 @@ static inline void put(const void *bytes, size_t count) {
   memcpy(entry + entry_length, bytes, count);
   entry_length += count;
 }
-#define PUT(type, value) ({ type copy = (value); memcpy(entry + entry_length, &copy, sizeof copy); entry_length += sizeof copy; })
+#define PUT(type, value) \
+  ({ \
+    type copy = (value); \
+    memcpy(entry + entry_length, &copy, sizeof copy); \
+    entry_length += sizeof copy; \
+  })
 
 static void begin_entry(int code) {
   entry_length = 0;
