@@ -25,6 +25,11 @@ def test_bytes_stand_for_any_type_of_their_size():
     assert [data.agree(raw, count, numbers, 2, may_be_shorter=False) for count in (15, 16, 17)] == [False, True, False]
 
 
+def test_a_byte_among_other_fields_excuses_none_of_them():
+    one, other = (Data((Run("byte", 1, 8), Run(kind, 4, 2)), ()) for kind in ("int32", "float32"))
+    assert not data.agree(one, 1, other, 1, may_be_shorter=True)
+
+
 def test_huge_counts_are_not_walked_through():
     record, number = Data((Run("float64", 8, 10**12), Run("int32", 4, 1)), ()), Data((Run("float64", 8, 1),), ())
     assert data.agree(number, 10**12, record, 1, may_be_shorter=True)

@@ -56,6 +56,8 @@ class Result:
     is_simulated: bool = False
     cause_names_the_rank: bool = False  # that is, the first one
     has_no_cases: bool = False  # all went well, but there should have been some
+    has_sanitizer_report: bool = False
+    case_failed_first: bool = False  # under gen-tests-mpiexec: before any rank exited with a status, such as a skip's
     is_untested: bool = False  # it failed before it could test anything, which is not what WILL_FAIL expects
 
     @property

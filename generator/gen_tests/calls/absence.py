@@ -25,7 +25,8 @@ def absent_ranks(world: World, issued: Issued) -> list[int]:
         elif side in issued.channel.reached:
             is_absent = issued.channel.reached[side] + takers < issued.call.number
         elif log:
-            is_absent = not log.has_gap and takers < issued.call.number
+            reached = _total_of(log, issued.channel, side) if log.has_gap else 0
+            is_absent = reached + takers < issued.call.number
         else:  # A rank without a record may run unrecorded, unless it has not even come to the rendezvous.
             is_absent = world.address == RENDEZVOUS
         if is_absent:
@@ -54,6 +55,17 @@ def first_doubt(world: World, channel: Channel) -> tuple[float, str]:
     if name.receiver is not None:
         doubts += [world.doubts[each] for each in (name, ChannelName(name.group)) if each in world.doubts]
     return min(doubts, default=(math.inf, ""))
+
+
+def _total_of(log: RankLog, channel: Channel, side: int) -> float:
+    name, totals = channel.name, log.totals.get(channel.name.group)
+    if totals and name.receiver is None:
+        return totals.calls
+    if not totals or totals.messages is None:
+        return math.inf
+    sends = side == name.sender
+    wanted = sends, name.receiver if sends else name.sender, name.tag
+    return sum(each[3] for each in totals.messages if each[:3] == wanted)
 
 
 def _accepts(receive: Call, name: ChannelName) -> bool:

@@ -124,6 +124,14 @@ class Check:
         self._forget_ended_worlds(now, keep=findings)
         return False
 
+    def is_stuck(self, progress: Mapping[int, Progress], now: float) -> bool:
+        """For ranks that go on after a failure. What holds them up is an effect of that, and no finding."""
+        unfailed = {rank: dataclasses.replace(each, has_failed=False) for rank, each in progress.items()}
+        is_certain = self.is_certain(unfailed, now)
+        if is_certain:
+            self._confirmed, self._suspected_since = None, {}
+        return is_certain
+
     def coverage(self) -> Coverage:
         return sum(map(coverage_of, self._worlds), self._forgotten)
 

@@ -15,7 +15,7 @@ def agree(sent: Data, sent_count: int, received: Data, received_count: int, *, m
     sent_bytes, room = sent_count * _bytes_in(sent), received_count * _bytes_in(received)
     if sent_bytes > room or (sent_bytes < room and not may_be_shorter):
         return False
-    if sent.runs == received.runs or any(run.kind == _ANY_KIND for run in (*sent.runs, *received.runs)):
+    if sent.runs == received.runs or [_ANY_KIND] in ([run.kind for run in each.runs] for each in (sent, received)):
         return True
     # Two repeating sequences that agree for the sum of their periods agree for ever.
     length = min(sent_count * _elements_in(sent), _elements_in(sent) + _elements_in(received))

@@ -166,6 +166,14 @@ class Doubt(NamedTuple):
     reason: str
 
 
+class Totals(NamedTuple):
+    """At a rank's end, how far it has come in a group. That makes up for entries that were lost."""
+
+    group: GroupName
+    calls: int
+    messages: tuple[tuple[bool, int, int, int], ...] | None  # Whether it sent them, the peer, the tag and the count.
+
+
 class LeftOut(NamedTuple):
     what: str  # A kind of call that is not recorded.
 
@@ -177,12 +185,13 @@ class Misuse(NamedTuple):
     was_written: bool
 
 
-Entry = Call | Wait | Returned | Raised | Unseen | Left | Settled | Doubt | LeftOut | Misuse
+Entry = Call | Wait | Returned | Raised | Unseen | Left | Settled | Doubt | Totals | LeftOut | Misuse
 
 # An entry is its code and its numbers, packed. After them a call has its description, which is the same each time
 # round a loop and so is made once, and a wait or an error has its serial numbers.
 # frameworks/mpi/recorder/ writes the same in C.
-CALL, WAIT, RETURNED, RAISED, UNSEEN, LEFT, WAIT_FOR_ANY, SETTLED, DOUBT, LEFT_OUT, UNWAITED, OVERWRITTEN = range(12)
+CALL, WAIT, RETURNED, RAISED, UNSEEN, LEFT = range(6)
+WAIT_FOR_ANY, SETTLED, DOUBT, TOTALS, LEFT_OUT, UNWAITED, OVERWRITTEN = range(6, 13)
 CALL_HEAD = Struct("<BQQqd")
 WAIT_HEAD = Struct("<BQ?Id")
 THREAD_HEAD = Struct("<BQ")
@@ -232,9 +241,9 @@ def decode(data: bytes) -> Entry:
             return Left()
         if data[0] == SETTLED:
             return Settled._make(_SETTLED.unpack(data)[1:])
-        if data[0] == DOUBT:
+        if data[0] in (DOUBT, TOTALS):
             group, *rest = marshal.loads(data[1:])
-            return Doubt(GroupName._make(group), *rest)
+            return (Doubt if data[0] == DOUBT else Totals)(GroupName._make(group), *rest)
         if data[0] == LEFT_OUT:
             return LeftOut(marshal.loads(data[1:]))
         if data[0] in (UNWAITED, OVERWRITTEN):

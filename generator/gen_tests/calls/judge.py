@@ -167,8 +167,11 @@ class _Rules:
         is_rooted = calls[0].call.signature.operation in _FROM_ROOT + _TO_ROOT
         if not all(map(self._counts, calls)) or (all(done) if is_rooted else any(done)):
             return False
+        first = calls[0]
+        if first.call.signature.waiting and first.call.signature.operation == SEND:  # Or it may yet be cancelled.
+            return first.is_done or first.is_needed or first.rank in self._finished
         # A receive that nobody waits for, or only a listening thread, may stay open for good.
-        return calls[0].call.signature.operation != RECV or calls[0].is_needed
+        return first.call.signature.operation != RECV or first.is_needed
 
     def deadlocks(self) -> Iterator[Finding]:
         """Takes every rank whose threads all wait for stuck, and frees those that could go on until none can."""
@@ -217,5 +220,7 @@ class _Rules:
     def _counts(self, issued: Issued) -> bool:
         """Whether the call is sure to have been made, and to pair up by its number."""
         if issued.has_raised and not (self._has_failed and may_be_unexpected(self._world, self._progress, issued)):
+            return False
+        if issued.is_stale and issued.call.signature.waiting and agreement.is_message(issued.call):
             return False
         return issued.call.number < self._limit_of(issued.channel)

@@ -21,6 +21,7 @@ from gen_tests.calls.entries import (
     Raised,
     Returned,
     Settled,
+    Totals,
     Unseen,
     Wait,
     ranks_in,
@@ -85,6 +86,7 @@ class RankLog:
     waits: dict[int, Wait] = field(default_factory=dict)  # By thread.
     last_errors: list[Issued] = field(default_factory=list)  # Calls that raised, with no good wait after them.
     unseen: dict[GroupName, Unseen] = field(default_factory=dict)  # The latest in each group.
+    totals: dict[GroupName, Totals] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
     threads: int = 0  # That could make a call, if the supervisor counts them.
     has_gap: bool = False
@@ -129,6 +131,8 @@ class World:
         elif isinstance(entry, Doubt):
             name, doubt = ChannelName(*entry[:4]), (entry.number, entry.reason)
             self.doubts[name] = min(doubt, self.doubts.get(name, doubt))
+        elif isinstance(entry, Totals):
+            log.totals[entry.group] = entry
         elif isinstance(entry, LeftOut):
             log.left_out.append(entry.what)
 

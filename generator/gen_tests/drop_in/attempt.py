@@ -29,9 +29,17 @@ def run(line: CommandLine, env: dict[str, str], caller: Caller | None, client: i
     return attempt.as_ctest_sees(supervised.run(attempt.job, attempt.finish, client))
 
 
-def is_finding(result: Result) -> bool:
+def is_finding(result: Result, caller: Caller | None) -> bool:
     """Whether it is a failure that the exit status of the real mpiexec does not stand for."""
-    return bool(result.calls and result.calls.disagreement) or (result.status.is_failure and not result.exit_status)
+    if (result.calls and result.calls.disagreement) or (result.status.is_failure and not result.exit_status):
+        return True
+    if result.exit_status == _skip_status(caller):
+        return result.has_sanitizer_report or result.case_failed_first
+    return result.has_sanitizer_report and bool(caller and caller.reads_output and not caller.will_fail)
+
+
+def _skip_status(caller: Caller | None) -> int | None:
+    return caller.skip_status if caller else EXIT_SKIPPED
 
 
 class _Attempt:
@@ -70,8 +78,8 @@ class _Attempt:
     def as_ctest_sees(self, result: Result) -> Result:
         """Here the test's properties say which status is a skip. Its devices are its own affair."""
         status, cause, report = result.status, result.cause, result.report
-        if result.exit_status and not is_finding(result):
-            if result.exit_status == (self._caller.skip_status if self._caller else EXIT_SKIPPED):
+        if result.exit_status and not is_finding(result, self._caller):
+            if result.exit_status == _skip_status(self._caller):
                 status = Outcome.SKIPPED
             elif not status.is_failure:
                 status = Outcome.FAILED

@@ -37,6 +37,7 @@ class Caller(NamedTuple):
     timeout: float  # 0 if it is not known
     skip_status: int | None
     reads_output: bool  # CTest is known to judge it by what it prints
+    will_fail: bool
     may_pass_by_failing: bool
 
 
@@ -85,6 +86,7 @@ def _caller(ctest: int, process: int, log: str) -> Caller:
         timeout=0 if "TIMEOUT_AFTER_MATCH" in names else shared("TIMEOUT") or 0,
         skip_status=shared("SKIP_RETURN_CODE"),
         reads_output=reads_output,
+        will_fail="WILL_FAIL" in names,
         may_pass_by_failing=not tests or reads_output or bool(names & {"WILL_FAIL", "SKIP_RETURN_CODE"}),
     )
 

@@ -105,7 +105,7 @@ def _hand_over(arguments: list[str], env: dict[str, str]) -> NoReturn:
 
 
 def _end(result: Result, caller: Caller | None) -> NoReturn:
-    is_finding = attempt.is_finding(result)
+    is_finding = attempt.is_finding(result, caller)
     # A word of ours could match the test's patterns, or spoil what its script compares.
     if is_finding or not caller or (not caller.reads_output and (result.exit_status or not caller.is_a_script)):
         _report(result)

@@ -37,6 +37,7 @@ class Job:
     env: dict[str, str] = field(default_factory=dict)  # all but what placement, ports and ranks add
     preloads: list[str] = field(default_factory=list)  # libraries of ours, for its processes alone
     if_unrecorded: str = ""  # what is not judged, and why, should no rank keep a record of its calls
+    has_no_case_to_list: bool = False  # asked for its cases, it has ended well without listing or beginning any
     output_is_judged: bool = False  # by a pattern or a script, so that no reporter may stand in for it
     cwd: str = ""
     source: str = ""  # the list's folder, for which `cwd` usually stands

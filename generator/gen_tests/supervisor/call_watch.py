@@ -133,6 +133,13 @@ class _Ranks:
     def is_certain(self, exits: list[Exited], now: float, deadline: float) -> bool:
         return self._check is not None and self._check.is_certain(self._progress(exits), now, deadline)
 
+    def is_stuck(self, exits: list[Exited], now: float) -> bool:
+        return self._check is not None and self._check.is_stuck(self._progress(exits), now)
+
+    @property
+    def has_failed(self) -> bool:
+        return self._failed_at < math.inf
+
     def coverage(self) -> Coverage | None:
         return self._check.coverage() if self._check else None
 
@@ -196,6 +203,8 @@ class CallWatch:
                 if not report or not self._is_due_to_a_lack(folder, report):
                     return True
                 self.out_of_step[folder] = report
+        if self._job.is_drop_in and self._own.has_failed:
+            return self._own.is_stuck(exits, now)
         return self._own.is_certain(exits, now, deadline)
 
     def add_coverage(self, evidence: Evidence) -> Evidence:

@@ -100,6 +100,10 @@ ROWS = [
     ("from_itself", 2, "", "calls from_itself", False, r"deadlock: rank 0 waits for good:\n.*@from_itself"),
     ("to_itself", 2, "", "calls to_itself", False, r"disagree on message 1 from rank 1 to rank 1 .*\n.*@to_itself"),
     ("after_a_flood", 2, "", "calls after_a_flood", False, r"disagree on call 200001 .*\n.*float32.*@after_a_flood"),
+    ("left_after", 2, "", "calls left_after_a_flood", False, r"nobody receives message 1 .*\n.*@left_after_a_flood"),
+    ("at_length", 2, "", "calls at_length", True, ""),
+    ("one_buffer", 2, STRICT, "calls one_buffer", False, r"a buffer of MPI_Isend.* at @one_buffer was written"),
+    ("raises", 2, "", "python raises.py", False, r"^gen_tests: rank 1 failed:\n(.*\n)*ZeroDivisionError"),
     ("stripped", 2, "", "stripped other_root", False, r"rank 1 +MPI_Bcast\(int32\[4\], root 1\) +stripped\+0x\w+\n"),
     ("profiled", 3, "", "profiled not_judged", True, r"not judged: MPI's calls \(no rank kept a record"),
     ("fortran", 2, "", "fortran other_reduction", True, r"not judged: MPI's calls \(no rank kept a record"),
@@ -128,6 +132,7 @@ def suite(request, tmp_path_factory):
     project = Project(tmp_path_factory.mktemp(request.param))
     rows = [f"{name},mpi,{ranks},60,{envs},{command}" for name, ranks, envs, command, *_ in ROWS]
     modules = {"test_counts": COUNTS, "test_both_receive": BOTH_RECEIVE, "test_innocent": INNOCENT}
+    modules["raises"] = "from mpi4py.MPI import COMM_WORLD as world\n1 / (1 - world.rank)\nworld.Barrier()"
     modules |= {name: (INPUTS / "shuffled.py").read_text() for name, *_ in ROWS if "shuffled" in name}
     project.write("\n".join(["name,framework,ranks,timeout,envs,command", *rows]), **modules)
     for name, options in {

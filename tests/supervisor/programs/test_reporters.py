@@ -162,7 +162,7 @@ def check(outcome, status, says):
         ("forks", "Passed", "1 run, 0 skipped, 0 failed"),
         ("blocks", "Failed", r"^gen_tests: rank 1 failed in blocks:\n[^\n]*Failure\n[^\n]*is_rank_1.*stopped: rank 0"),
         ("none_match", "Failed", "cases ran no (Catch2|doctest|Boost.Test) case"),
-        ("never_runs", "Passed", "its [^ ]+ cases are not known: it listed none when asked"),
+        ("never_runs", "Failed", "cases ran no [^ ]+ case"),
     ],
 )
 def test_outcome(outcomes, name, status, says):
@@ -260,10 +260,13 @@ def test_under_gen_tests_mpiexec_the_output_and_the_status_stay(suite, tmp_path)
         "matched": (cases("good"), 'PASS_REGULAR_EXPRESSION "=====|No errors detected" ENVIRONMENT A=1'),
         "bad": (cases("bad"), "ENVIRONMENT MAIN=drops"),
         "skips": (cases("skips"), "SKIP_RETURN_CODE 4"),
+        "gives_up": (cases("gives_up"), "SKIP_RETURN_CODE 77"),
+        "fails_first": (cases("bad"), "SKIP_RETURN_CODE 77 ENVIRONMENT MAIN=then_skips"),
     }
     project = installed_mpi.under_the_drop_in(tmp_path, installed_mpi.tool("mpich", "mpiexec"), tests)
     found = project.ctest("-j4", *(() if suite.name == "catch2_v3" else ("-E", "skips")))
     expected = {"good": "Passed", "matched": "Passed", "bad": "Failed", "skips": "Skipped"}
+    expected |= {"gives_up": "Skipped", "fails_first": "Failed"}
     assert {name: each.status for name, each in found.items()} == {name: expected[name] for name in found}, found
     assert found["good"].output.count("said through cout") == 2
     assert re.findall(r"gen_tests: [^:]*", found["good"].output) == ["gen_tests: not judged"]  # it never calls MPI

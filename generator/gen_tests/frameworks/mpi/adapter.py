@@ -91,7 +91,7 @@ class MpiAdapter(Adapter):
     def adapt(self, is_rank: bool) -> None:
         from gen_tests.frameworks.mpi import recording
 
-        recording.tell_the_cases()
+        recording.join_in_python()
         mpi: Any = sys.modules[self.package]
         if mpi.Is_initialized() and not mpi.Is_finalized():
             self._report_the_world(mpi)

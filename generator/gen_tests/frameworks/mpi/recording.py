@@ -9,12 +9,14 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
+from types import TracebackType
 
 from gen_tests.calls import SWITCH_VARIABLE
 from gen_tests.frameworks.mpi.installation import Family, release_of
 from gen_tests.native import compiling
-from gen_tests.protocol import recorder
-from gen_tests.protocol.events import CaseEnded, CaseStarted, Event, Unjudged
+from gen_tests.protocol import current, recorder
+from gen_tests.protocol.events import CaseEnded, CaseStarted, Crashed, Event, Unjudged
 from gen_tests.protocol.job import Job
 
 _SOURCES = os.path.join(os.path.dirname(__file__), "recorder")
@@ -32,7 +34,7 @@ def preloaded(job: Job, mpiexec: str) -> Job:
     source = os.path.join(_SOURCES, "recorder.c")
     try:
         library = compiling.library_from(
-            source, job, also_reads=[*headers, mpiexec], find_flags=lambda: _flags_for_mpi_h(mpiexec, job)
+            source, job, also_reads=[*headers, mpiexec], find_flags=lambda: _flags_for(mpiexec, job)
         )
     except compiling.CannotCompile as error:
         recorder.record_in(job.folder, 0, Unjudged(f"MPI's calls ({error})"))
@@ -40,7 +42,7 @@ def preloaded(job: Job, mpiexec: str) -> Job:
     return dataclasses.replace(job, preloads=[*job.preloads, library], if_unrecorded=f"MPI's calls ({_WHY_NO_RECORD})")
 
 
-def _flags_for_mpi_h(mpiexec: str, job: Job) -> list[str]:
+def _flags_for(mpiexec: str, job: Job) -> list[str]:
     """The MPI's own mpicc is only asked, since the compiler that it would run may not be installed."""
     names = filter(None, [_COMPILERS.get(release_of(mpiexec, job.env).family), "mpicc"])
     folders = os.pathsep.join(map(os.path.dirname, (os.path.realpath(mpiexec), mpiexec)))
@@ -49,13 +51,13 @@ def _flags_for_mpi_h(mpiexec: str, job: Job) -> list[str]:
         raise compiling.CannotCompile(f"there is no mpicc beside {mpiexec}; install that MPI's development files")
     try:
         shown = subprocess.check_output([mpicc, "-show"], env=job.env, text=True, timeout=_SECONDS_TO_ANSWER)
-        return [word for word in shlex.split(shown) if word.startswith("-I")]
+        return ["-fexceptions", *(word for word in shlex.split(shown) if word.startswith("-I"))]
     except (OSError, ValueError, subprocess.SubprocessError):
         raise compiling.CannotCompile(f"{mpicc} -show does not say where mpi.h is") from None
 
 
-def tell_the_cases() -> None:
-    """In a Python rank: keep the recorder told which case is running."""
+def join_in_python() -> None:
+    """In a rank that has the recorder: keep that told which case is running."""
     import ctypes
 
     with contextlib.suppress(AttributeError):  # it is not loaded
@@ -70,3 +72,19 @@ def tell_the_cases() -> None:
 
         tell(recorder.current_case())
         recorder.listeners.append(on_event)
+        if not current.is_rank:
+            _record_an_uncaught_error()
+
+
+def _record_an_uncaught_error() -> None:
+    """Of a row's command. It then waits in MPI_Finalize, and would be said to have finished."""
+    earlier, pid = sys.excepthook, os.getpid()
+
+    def recording_hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        import traceback
+
+        earlier(kind, error, trace)
+        if os.getpid() == pid:
+            recorder.record(Crashed("", recorder.shortened("".join(traceback.format_exception(kind, error, trace)))))
+
+    sys.excepthook = recording_hook

@@ -15,6 +15,7 @@ _MOST_OTHERS = 10
 def worked_in(result: Result, evidence: Evidence) -> Result:
     if result.status is Outcome.INTERRUPTED:
         return result
+    result = dataclasses.replace(result, has_sanitizer_report=True)
     findings = sorted(evidence.sanitizer_findings, key=lambda finding: finding.is_leak)
     first, *later = findings
     others = [f"also, {_in_one_line(each)}" for each in later[:_MOST_OTHERS]]

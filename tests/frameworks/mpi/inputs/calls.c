@@ -190,6 +190,17 @@ static void not_judged(void) {
   MPI_Intercomm_create(half, 0, WORLD, rank == 0, 7, &both), MPI_Barrier(both);
 }
 
+static void flood(void);
+
+/* Many tags, and a cancel whose entry is lost. */
+static void at_length(void) {
+  for (int tag = 0; tag < 5000; tag++) MPI_Sendrecv(in, 1, MPI_INT, rank, tag, out, 1, MPI_INT, rank, tag, WORLD, IGNORE);
+  if (rank) MPI_Irecv(out, 1, MPI_INT, 0, 9999, WORLD, requests), usleep(500000), MPI_Cancel(requests), MPI_Wait(requests, IGNORE);
+  flood(), MPI_Barrier(WORLD);
+  if (rank) MPI_Recv(out, 1, MPI_DOUBLE, 0, 9999, WORLD, IGNORE);
+  else MPI_Send(in, 1, MPI_DOUBLE, 1, 9999, WORLD);
+}
+
 /* These work only by luck */
 
 static void lucky(void) {
@@ -218,6 +229,13 @@ static void misuses(void) {
   if (rank == 0) MPI_Isend(in, 4, MPI_INT, 1, 0, WORLD, requests); /* never_waits */
   if (rank == 1) MPI_Recv(out, 4, MPI_INT, 0, 0, WORLD, IGNORE);
   MPI_Barrier(WORLD);
+}
+
+static void one_buffer(void) {
+  in[0] = rank;
+  MPI_Isend(in, 1, MPI_INT, !rank, 0, WORLD, requests); /* one_buffer */
+  MPI_Irecv(in, 1, MPI_INT, !rank, 0, WORLD, requests + 1);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
 
 /* Wrong */
@@ -275,8 +293,17 @@ static void to_itself(void) {
   MPI_Sendrecv(in, 1, MPI_INT, rank, 0, out, 1, rank ? MPI_FLOAT : MPI_INT, rank, 0, WORLD, IGNORE); /* to_itself */
 }
 
-static void after_a_flood(void) {
+static void flood(void) {
   for (int i = 0; i < 200000; i++) MPI_Reduce_scatter_block(in, out, 0, MPI_INT, MPI_SUM, WORLD);
+}
+
+static void left_after_a_flood(void) {
+  flood();
+  if (rank == 0) MPI_Send(in, 1, MPI_INT, 1, 6, WORLD); /* left_after_a_flood */
+}
+
+static void after_a_flood(void) {
+  flood();
   MPI_Allreduce(in, out, 4, rank ? MPI_INT : MPI_FLOAT, MPI_SUM, WORLD); /* after_a_flood */
 }
 
@@ -288,6 +315,6 @@ int main(int argc, char **argv) {
   OFFER(correct); OFFER(not_judged); OFFER(lucky); OFFER(returns_early); OFFER(misuses);
   OFFER(other_reduction); OFFER(other_root); OFFER(other_counts); OFFER(other_fields); OFFER(too_long);
   OFFER(root_leaves); OFFER(nobody_receives); OFFER(other_communicator); OFFER(all_receive); OFFER(from_itself);
-  OFFER(to_itself); OFFER(after_a_flood);
+  OFFER(to_itself); OFFER(after_a_flood); OFFER(left_after_a_flood); OFFER(one_buffer); OFFER(at_length);
   return 2;
 }

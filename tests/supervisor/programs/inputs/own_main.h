@@ -40,5 +40,6 @@ int own_main(int argc, char** argv, Run run) {
   if (is_set("MAIN", "refuses") && argc > 1) return 2;
   if (is_set("MAIN", "ignores")) argc = 1;
   int status = run(argc, argv);
+  if (is_set("MAIN", "then_skips")) return 77;
   return is_set("MAIN", "drops") ? 0 : status;
 }

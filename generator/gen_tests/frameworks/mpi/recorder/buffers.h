@@ -34,10 +34,13 @@ static Watch *new_watch(const Buffer *buffer, bool is_output) {
   const Layout *layout = buffer->argument ? look_up(&layouts, KEY(buffer->type)) : NULL;
   void *address = layout ? *(void **)buffer->argument : NULL;
   if (!address || address == MPI_IN_PLACE || buffer->count < 1 || !layout->size) return NULL;
-  MPI_Count unused, extent, first, last_extent;
-  PMPI(Type_get_extent_x)((MPI_Datatype)buffer->type, &unused, &extent);
-  PMPI(Type_get_true_extent_x)((MPI_Datatype)buffer->type, &first, &last_extent);
-  double span = (double)extent * (buffer->count - 1) + last_extent, bytes = (double)layout->size * buffer->count;
+  MPI_Count bound, extent, first, true_extent;
+  PMPI(Type_get_extent_x)((MPI_Datatype)buffer->type, &bound, &extent);
+  PMPI(Type_get_true_extent_x)((MPI_Datatype)buffer->type, &first, &true_extent);
+  /* With its padding, which a program's own reduction may copy. */
+  MPI_Count end = MAX(bound + extent, first + true_extent);
+  first = MIN(bound, first);
+  double span = (double)extent * (buffer->count - 1) + (end - first), bytes = (double)layout->size * buffer->count;
   if (extent < 0 || span > MOST_BYTES_WATCHED || bytes > MOST_BYTES_WATCHED) return NULL;
   Watch *watch = allocate(sizeof(Watch));
   *watch = (Watch){.address = address, .count = buffer->count, .bytes = bytes};

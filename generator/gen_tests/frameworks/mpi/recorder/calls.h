@@ -25,7 +25,7 @@ typedef struct {
   int peer, tag;
   uint64_t serial, number; /* of its latest start; 0 if that was not recorded, or is unsettled */
   double time;
-  bool is_held, is_persistent, is_active, is_excused;
+  bool is_held, is_active, is_excused;
   Unsettled *unsettled;
   MPI_Request *barrier; /* that holds a nonblocking collective call */
   Watch *input, *output;
@@ -201,7 +201,14 @@ static Call *enter(const Arguments *given) {
   return call;
 }
 
-static int leave(Call *call, int result, const MPI_Status *status) {
+static Call *take(Call **owned) {
+  Call *call = *owned;
+  *owned = NULL;
+  return call;
+}
+
+static int leave(Call **owned, int result, const MPI_Status *status) {
+  Call *call = take(owned);
   if (!call) return result;
   LOCKED;
   if (result == MPI_SUCCESS) end_wait();
@@ -210,3 +217,7 @@ static int leave(Call *call, int result, const MPI_Status *status) {
   release_call(call);
   return result;
 }
+
+/* An error handler in C++ may throw through a wrapper. */
+static void leave_if_thrown(Call **owned) { leave(owned, MPI_ERR_OTHER, NULL); }
+#define OWNED __attribute__((cleanup(leave_if_thrown))) Call *

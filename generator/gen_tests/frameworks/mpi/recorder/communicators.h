@@ -3,7 +3,7 @@
    The nth message from one rank with one tag goes to the nth of the receives that take such a message. A receive with
    a wildcard is unsettled until it has ended, and so is every later one whose number depends on what that one took. */
 
-enum { MOST_CHANNELS = 20000, MOST_UNSETTLED = 5000 };
+enum { MOST_CHANNELS = 20000, MOST_UNSETTLED = 5000, MOST_TOTALS = 500 };
 
 typedef struct {
   uint64_t count;
@@ -158,4 +158,19 @@ static void settle(Comm *comm, Unsettled *ended, int source, int tag) {
     *link = each->next;
     free(each);
   }
+}
+
+/* Only of what is beyond doubt, since the entry that said otherwise may have been lost too. */
+static void write_totals(const Comm *comm) {
+  if (comm->size < 2 || comm->failed_calls) return;
+  bool are_known = !comm->messages_are_in_doubt && !comm->unsettled && comm->channels.size <= MOST_TOTALS;
+  FOR_EACH(slot, &comm->channels) are_known &= !((Channel *)slot->value)->is_in_doubt;
+  begin_entry(TOTALS), put_tuple(3), put_group(comm), put_number(comm->calls);
+  if (!are_known) return put_none(), end_entry();
+  put_tuple(comm->channels.size);
+  FOR_EACH(slot, &comm->channels) {
+    put_tuple(4), put_number(slot->key & 1), put_number(comm->in_the_world[(uint32_t)slot->key >> 1]);
+    put_number(slot->key >> 32), put_number(((Channel *)slot->value)->count);
+  }
+  end_entry();
 }

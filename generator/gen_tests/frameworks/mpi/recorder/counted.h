@@ -11,19 +11,19 @@
 /* In strict mode, a standard send becomes a synchronous one. */
 #define SENDER(Name, IName, how, held) \
   WRAP(COUNTED(Name), (const void *buffer, Count count, Handle type, int target, int tag, Handle comm)) { \
-    Call *call = enter(&(Arguments)SENDING("MPI_" #Name, how, held)); \
-    return leave(call, OR_IF_HELD(call, Name, Ssend)(buffer, count, type, target, tag, comm), NULL); \
+    OWNED call = enter(&(Arguments)SENDING("MPI_" #Name, how, held)); \
+    return leave(&call, OR_IF_HELD(call, Name, Ssend)(buffer, count, type, target, tag, comm), NULL); \
   } \
   WRAP(COUNTED(IName), \
        (const void *buffer, Count count, Handle type, int target, int tag, Handle comm, MPI_Request *request)) { \
-    Call *call = start(&(Arguments)SENDING("MPI_" #IName, how, held), comm); \
-    return follow(call, OR_IF_HELD(call, IName, Issend)(buffer, count, type, target, tag, comm, request), request); \
+    OWNED call = start(&(Arguments)SENDING("MPI_" #IName, how, held), comm); \
+    return follow(&call, OR_IF_HELD(call, IName, Issend)(buffer, count, type, target, tag, comm, request), request); \
   } \
   WRAP(COUNTED(Name##_init), \
        (const void *buffer, Count count, Handle type, int target, int tag, Handle comm, MPI_Request *request)) { \
-    Call *call = prepare(&(Arguments)SENDING("MPI_" #Name "_init", how, held)); \
+    OWNED call = prepare(&(Arguments)SENDING("MPI_" #Name "_init", how, held)); \
     int result = OR_IF_HELD(call, Name##_init, Ssend_init)(buffer, count, type, target, tag, comm, request); \
-    return follow_persistent(call, result, request); \
+    return follow(&call, result, request); \
   }
 #define OR_IF_HELD(call, Name, Synchronous) (call && call->is_held ? REAL(COUNTED(Synchronous)) : REAL(COUNTED(Name)))
 
@@ -33,30 +33,30 @@ SENDER(Rsend, Irsend, MAY_WAIT, false)
 SENDER(Bsend, Ibsend, NEVER_WAITS, false)
 
 WRAP(COUNTED(Recv), (void *buffer, Count count, Handle type, int source, int tag, Handle comm, MPI_Status *status)) {
-  Call *call = enter(&(Arguments)RECEIVING("MPI_Recv"));
+  OWNED call = enter(&(Arguments)RECEIVING("MPI_Recv"));
   KEEP_STATUS(call);
-  return leave(call, REAL(COUNTED(Recv))(buffer, count, type, source, tag, comm, status), status);
+  return leave(&call, REAL(COUNTED(Recv))(buffer, count, type, source, tag, comm, status), status);
 }
 
 WRAP(COUNTED(Irecv), (void *buffer, Count count, Handle type, int source, int tag, Handle comm, MPI_Request *request)) {
-  Call *call = start(&(Arguments)RECEIVING("MPI_Irecv"), comm);
-  return follow(call, REAL(COUNTED(Irecv))(buffer, count, type, source, tag, comm, request), request);
+  OWNED call = start(&(Arguments)RECEIVING("MPI_Irecv"), comm);
+  return follow(&call, REAL(COUNTED(Irecv))(buffer, count, type, source, tag, comm, request), request);
 }
 
 WRAP(COUNTED(Recv_init),
      (void *buffer, Count count, Handle type, int source, int tag, Handle comm, MPI_Request *request)) {
-  Call *call = prepare(&(Arguments)RECEIVING("MPI_Recv_init"));
-  return follow_persistent(call, REAL(COUNTED(Recv_init))(buffer, count, type, source, tag, comm, request), request);
+  OWNED call = prepare(&(Arguments)RECEIVING("MPI_Recv_init"));
+  return follow(&call, REAL(COUNTED(Recv_init))(buffer, count, type, source, tag, comm, request), request);
 }
 
 #define EXCHANGER(Name, IName, PARAMETERS, ARGUMENTS, sent, received) \
   WRAP(COUNTED(Name), (LIST PARAMETERS, int source, int rtag, Handle comm, MPI_Status *status)) { \
-    Exchange both = \
+    __attribute__((cleanup(leave_both_if_thrown))) Exchange both = \
         exchange("MPI_" #Name, CALLER, comm, target, stag, (Data){LIST sent}, source, rtag, (Data){LIST received}); \
     begin_wait(WAIT, both.calls, 2, false); \
     KEEP_STATUS(both.calls[1]); \
     int result = REAL(COUNTED(Name))(LIST ARGUMENTS, source, rtag, comm, status); \
-    return leave(both.calls[1], leave(both.calls[0], result, NULL), status); \
+    return leave(&both.calls[1], leave(&both.calls[0], result, NULL), status); \
   } \
   IN_MPI_4(WRAP(COUNTED(IName), (LIST PARAMETERS, int source, int rtag, Handle comm, MPI_Request *request)) { \
     Exchange both = \

@@ -45,13 +45,14 @@ static int never_copy(MPI_Comm comm, int key, void *state, void *value, void *co
 /* MPI_Finalize first deletes the attributes of MPI_COMM_SELF, the oldest last. Theirs may still make calls. */
 static int leave_the_world(MPI_Comm comm, int key, void *value, void *state) {
   (void)comm, (void)key, (void)value, (void)state;
-  {
+  if (ring) {
     LOCKED;
+    if (*(uint64_t *)ring > RING / 2) FOR_EACH(slot, &comms) write_totals(slot->value); /* or nothing was lost */
     name_unwaited_calls();
     begin_entry(LEFT), end_entry();
     ring = NULL;
   }
-  FOR_EACH(slot, &barriers) PMPI(Wait)(slot->value, MPI_STATUS_IGNORE);
+  while (barrier_count) PMPI(Wait)(&barriers[--barrier_count], MPI_STATUS_IGNORE);
   return MPI_SUCCESS;
 }
 

@@ -17,6 +17,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -71,19 +72,20 @@ WRAP(Init_thread, (int *argc, char ***argv, int required, int *provided)) {
 #define COLLECTIVE_IN_ALL_FORMS(Name, IName, Blocking, Nonblocking, Persistent, PARAMETERS, ARGUMENTS, ...) \
   WRAP(Blocking, PARAMETERS) { \
     DESCRIBED("MPI_" #Name, __VA_ARGS__) \
-    Call *call = enter(&it); \
+    OWNED call = enter(&it); \
     if (call && call->is_held) PMPI(Barrier)((MPI_Comm)comm); \
-    return leave(call, REAL(Blocking) ARGUMENTS, NULL); \
+    return leave(&call, REAL(Blocking) ARGUMENTS, NULL); \
   } \
   WRAP(Nonblocking, (LIST PARAMETERS, MPI_Request *request)) { \
     DESCRIBED("MPI_" #IName, __VA_ARGS__) \
-    Call *call = start(&it, comm); \
-    return follow(call, REAL(Nonblocking)(LIST ARGUMENTS, request), request); \
+    OWNED call = start(&it, comm); \
+    return follow(&call, REAL(Nonblocking)(LIST ARGUMENTS, request), request); \
   } \
   IN_MPI_4(WRAP(Persistent, (LIST PARAMETERS, Handle info, MPI_Request *request)) { \
     DESCRIBED("MPI_" #Name "_init", __VA_ARGS__) \
-    Call *starts = prepare_starts(&it), *call = enter(&it); \
-    return follow_starts(starts, &it, leave(call, REAL(Persistent)(LIST ARGUMENTS, info, request), NULL), request); \
+    Call *starts = prepare_starts(&it); \
+    OWNED call = enter(&it); \
+    return follow_starts(starts, &it, leave(&call, REAL(Persistent)(LIST ARGUMENTS, info, request), NULL), request); \
   })
 
 /* Persistent collective calls may be started in any order, so each has a communicator of its own in the record. */
@@ -103,7 +105,7 @@ static Call *prepare_starts(Arguments *made) {
 
 static int follow_starts(Call *starts, const Arguments *made, int result, const MPI_Request *request) {
   if (starts && result != MPI_SUCCESS) made->comm->children--; /* the other ranks may not have tried */
-  return follow_persistent(starts, result, request);
+  return follow(&starts, result, request);
 }
 
 COLLECTIVE_IN_ALL_FORMS(Barrier, Ibarrier, Barrier, Ibarrier, Barrier_init, (Handle comm), (comm),
@@ -124,13 +126,13 @@ static int made_from(Handle parent_handle, int result, const MPI_Comm *made, boo
 
 #define MAKER(Name, PARAMETERS, ARGUMENTS) \
   WRAP(Name, (LIST PARAMETERS, MPI_Comm *made)) { \
-    Call *call = enter(&(Arguments)MAKING(Name)); \
-    return made_from(comm, leave(call, REAL(Name)(LIST ARGUMENTS, made), NULL), made, false); \
+    OWNED call = enter(&(Arguments)MAKING(Name)); \
+    return made_from(comm, leave(&call, REAL(Name)(LIST ARGUMENTS, made), NULL), made, false); \
   }
 #define NONBLOCKING_COPIER(Name, PARAMETERS, ARGUMENTS) \
   WRAP(Name, (LIST PARAMETERS, MPI_Comm *made, MPI_Request *request)) { \
-    Call *call = start(&(Arguments)MAKING(Name), comm); \
-    return made_from(comm, follow(call, REAL(Name)(LIST ARGUMENTS, made, request), request), made, true); \
+    OWNED call = start(&(Arguments)MAKING(Name), comm); \
+    return made_from(comm, follow(&call, REAL(Name)(LIST ARGUMENTS, made, request), request), made, true); \
   }
 
 MAKER(Comm_dup, (Handle comm), (comm))
@@ -212,6 +214,8 @@ static Exchange exchange(const char *name, const void *caller, Handle handle, in
   return both;
 }
 
+static void leave_both_if_thrown(Exchange *both) { leave_if_thrown(both->calls), leave_if_thrown(both->calls + 1); }
+
 /* One request for two calls is not followed. */
 static int let_go(Exchange both, int result) {
   LOCKED;
@@ -224,14 +228,14 @@ static int let_go(Exchange both, int result) {
 }
 
 WRAP(Probe, (int source, int tag, Handle comm, MPI_Status *status)) {
-  Call *call = enter(&(Arguments){"MPI_Probe", CALLER, comm_for(comm), PROBE, source, tag, WAITS});
-  return leave(call, REAL(Probe)(source, tag, comm, status), NULL);
+  OWNED call = enter(&(Arguments){"MPI_Probe", CALLER, comm_for(comm), PROBE, source, tag, WAITS});
+  return leave(&call, REAL(Probe)(source, tag, comm, status), NULL);
 }
 
 WRAP(Mprobe, (int source, int tag, Handle comm, void *message, MPI_Status *status)) {
-  Call *call = enter(&(Arguments){"MPI_Mprobe", CALLER, comm_for(comm), RECEIVE, source, tag, WAITS});
+  OWNED call = enter(&(Arguments){"MPI_Mprobe", CALLER, comm_for(comm), RECEIVE, source, tag, WAITS});
   KEEP_STATUS(call);
-  return leave(call, REAL(Mprobe)(source, tag, comm, message, status), status);
+  return leave(&call, REAL(Mprobe)(source, tag, comm, message, status), status);
 }
 
 WRAP(Improbe, (int source, int tag, Handle comm, int *has_one, void *message, MPI_Status *status)) {
@@ -240,7 +244,8 @@ WRAP(Improbe, (int source, int tag, Handle comm, int *has_one, void *message, MP
   int result = REAL(Improbe)(source, tag, comm, has_one, message, status);
   if (!ring || result != MPI_SUCCESS || !*has_one) return result;
   Arguments taken = {"MPI_Improbe", CALLER, comm_for(comm), RECEIVE, status->MPI_SOURCE, status->MPI_TAG, WAITS};
-  return leave(enter(&taken), result, status);
+  Call *call = enter(&taken);
+  return leave(&call, result, status);
 }
 
 /* Requests */
@@ -262,7 +267,7 @@ WRAP(Startall, (int count, MPI_Request *handles)) {
 
 #define COMPLETER(Name, PARAMETERS, ARGUMENTS, count, before, ended, indices) \
   WRAP(Name, (LIST PARAMETERS, MPI_Status *statuses)) { \
-    Completion it; \
+    Completion it __attribute__((cleanup(conclude_if_thrown))); \
     find_calls(&it, count, handles, statuses); \
     before; \
     int result = REAL(Name)(LIST ARGUMENTS, it.statuses); \

@@ -3,7 +3,8 @@
 enum { FEW = 8 };
 
 static Table requests; /* the calls, by handle */
-static Table barriers; /* that strict mode has begun, and that no wait has ended */
+static MPI_Request *barriers; /* that strict mode has begun, and that no wait has ended */
+static int barrier_count;
 
 static Call *prepare(const Arguments *given) {
   Call *call = new_call(given);
@@ -21,14 +22,16 @@ static Call *start(const Arguments *given, Handle comm) {
   return call;
 }
 
-/* For a call that was not completed by a plain wait. Its barrier must still end before MPI does. */
+/* A call's barrier may outlast it, and keeps its communicator alive until it is seen to end. */
 static void put_barrier_aside(Call *call) {
   if (!call->barrier) return;
-  int has_ended = false;
-  PMPI(Test)(call->barrier, &has_ended, MPI_STATUS_IGNORE);
-  if (has_ended) free(call->barrier);
-  else store(&barriers, (uintptr_t)call->barrier, call->barrier);
-  call->barrier = NULL;
+  barriers = realloc(barriers, (barrier_count + 1) * sizeof *barriers);
+  barriers[barrier_count++] = *call->barrier;
+  free(call->barrier), call->barrier = NULL;
+  for (int i = barrier_count - 1, has_ended; i >= 0; i--) {
+    PMPI(Test)(&barriers[i], &has_ended, MPI_STATUS_IGNORE);
+    if (has_ended) barriers[i] = barriers[--barrier_count];
+  }
 }
 
 /* Its handle is no longer its own. A thread that is just returning from a wait for it will complete it. */
@@ -41,17 +44,13 @@ static void abandon(Call *call, bool is_done) {
   release_call(call);
 }
 
-static int follow(Call *call, int result, const MPI_Request *request) {
+static int follow(Call **owned, int result, const MPI_Request *request) {
+  Call *call = take(owned);
   if (!call) return result;
   LOCKED;
   if (result != MPI_SUCCESS) fail(call), put_barrier_aside(call), release_call(call);
   else abandon(store(&requests, KEY(*request), call), true); /* MPI gives one handle to all calls that end at once */
   return result;
-}
-
-static int follow_persistent(Call *call, int result, const MPI_Request *request) {
-  if (call) call->is_persistent = true;
-  return follow(call, result, request);
 }
 
 static Call *call_of(MPI_Request request) {
@@ -97,7 +96,7 @@ static void wait_for(Completion *it, int code) {
 }
 
 static void complete_request(Completion *it, int index, int place_of_its_status) {
-  Call *call = 0 <= index && index < it->count ? it->calls[index] : NULL;
+  Call *call = it->calls[index];
   if (!call) return;
   complete(call, call->unsettled ? it->statuses + place_of_its_status : NULL);
   put_barrier_aside(call);
@@ -111,16 +110,28 @@ static int conclude(Completion *it, int result, int ended, const int *indices) {
   if (it->count) {
     LOCKED;
     if (result == MPI_SUCCESS && it->is_recorded) end_wait();
-    for (int i = 0; result == MPI_SUCCESS && i < ended; i++) complete_request(it, indices ? indices[i] : i, i);
+    /* Outputs are delivered first, so that an input in the same memory is seen to change. */
+    for (int has_an_output = true; result == MPI_SUCCESS && has_an_output >= 0; has_an_output--)
+      for (int i = 0; i < ended; i++) {
+        int index = indices ? indices[i] : i;
+        Call *call = 0 <= index && index < it->count ? it->calls[index] : NULL;
+        if (call && (call->output != NULL) == has_an_output) complete_request(it, index, i);
+      }
     for (int i = 0; result != MPI_SUCCESS && i < it->count; i++) {
       fail(it->calls[i]);
-      if (it->now[i] == MPI_REQUEST_NULL) complete_request(it, i, i);
+      int has_ended = it->now[i] == MPI_REQUEST_NULL;
+      if (!has_ended && it->calls[i] && it->calls[i]->output)
+        PMPI(Request_get_status)(it->now[i], &has_ended, MPI_STATUS_IGNORE);
+      if (has_ended) complete_request(it, i, i);
     }
     for (int i = 0; i < it->count; i++) release_call(it->calls[i]);
   }
   free(it->memory);
+  it->count = 0, it->memory = NULL;
   return result;
 }
+
+static void conclude_if_thrown(Completion *it) { conclude(it, MPI_ERR_OTHER, 0, NULL); }
 
 static void cancel(MPI_Request request) {
   LOCKED;

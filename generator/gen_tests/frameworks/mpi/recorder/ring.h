@@ -1,7 +1,8 @@
 /* Writing entries as calls/entries.py reads them, into the file that calls/ring.py describes. */
 
 enum { BLOCK = 1 << 15, RING = 64 * BLOCK, HEADER = 1 << 13 };
-enum { CALL, WAIT, RETURNED, RAISED, UNSEEN, LEFT, WAIT_FOR_ANY, SETTLED, DOUBT, LEFT_OUT, UNWAITED, OVERWRITTEN };
+enum { CALL, WAIT, RETURNED, RAISED, UNSEEN, LEFT };
+enum { WAIT_FOR_ANY = LEFT + 1, SETTLED, DOUBT, TOTALS, LEFT_OUT, UNWAITED, OVERWRITTEN };
 
 static unsigned char *ring; /* NULL unless calls are being recorded */
 static unsigned char entry[BLOCK - 2];

@@ -80,6 +80,8 @@ static void learn_predefined_types(void) {
   predefine_numbers(floats, reals, COUNT_OF(reals));
   predefine_pair(MPI_C_FLOAT_COMPLEX, MPI_FLOAT, MPI_FLOAT);
   predefine_pair(MPI_C_DOUBLE_COMPLEX, MPI_DOUBLE, MPI_DOUBLE);
+  predefine_pair(MPI_CXX_FLOAT_COMPLEX, MPI_FLOAT, MPI_FLOAT);
+  predefine_pair(MPI_CXX_DOUBLE_COMPLEX, MPI_DOUBLE, MPI_DOUBLE);
   predefine_pair(MPI_2INT, MPI_INT, MPI_INT);
   predefine_pair(MPI_SHORT_INT, MPI_SHORT, MPI_INT);
   predefine_pair(MPI_LONG_INT, MPI_LONG, MPI_INT);

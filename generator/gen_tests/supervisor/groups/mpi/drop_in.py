@@ -11,9 +11,11 @@ import time
 from gen_tests.buildtree.result import Result, Stack
 from gen_tests.frameworks.starter import Starter
 from gen_tests.outcome import Outcome
-from gen_tests.protocol.events import EventLog, SanitizerReported
+from gen_tests.protocol.events import CaseOutcome, EventLog, Recorded, is_failure
 from gen_tests.protocol.job import Job
-from gen_tests.protocol.messages import Inbox, Nudge
+from gen_tests.protocol.messages import Exited, Inbox, Nudge
+from gen_tests.supervisor.evidence import open_cases
+from gen_tests.supervisor.groups.hosts.messages import Dismissed
 from gen_tests.supervisor.groups.mpi.group import MpiGroup
 from gen_tests.supervisor.groups.mpi.starter_watch import PatientWatch
 from gen_tests.supervisor.groups.pump import Pump
@@ -28,6 +30,7 @@ class DropInGroup(MpiGroup):
         super().__init__(job, inbox, starter)
         self._errors: Pump | None = None
         self._exit_status: int | None = None
+        self._case_failed_first: bool | None = None
         self._asking = threading.Lock()
         self._early_stacks: list[Stack] = []
 
@@ -48,6 +51,10 @@ class DropInGroup(MpiGroup):
         return process
 
     def on_message(self, message: object) -> None:
+        is_an_ending = isinstance(message, Dismissed) or (isinstance(message, Exited) and message.status)
+        if is_an_ending and self._case_failed_first is None:
+            events = [each.event for each in self._events()]
+            self._case_failed_first = any(isinstance(event, CaseOutcome) and is_failure(event) for event in events)
         if message is not Nudge.FAILURE:  # the other cases are still to run
             super().on_message(message)
 
@@ -74,11 +81,16 @@ class DropInGroup(MpiGroup):
         if self._exit_status == 0 and self._watch.has_aborted and not self._has_other_faults(result):
             notes = [*result.notes, "a rank aborted the job with the code 0"]
             result = dataclasses.replace(result, status=Outcome.PASSED, cause="", report="", notes=notes)
-        return dataclasses.replace(result, exit_status=self._exit_status)
+        return dataclasses.replace(
+            result, exit_status=self._exit_status, case_failed_first=bool(self._case_failed_first)
+        )
 
     def _has_other_faults(self, result: Result) -> bool:
-        is_reported = any(isinstance(each.event, SanitizerReported) for each in EventLog(self._job.folder).read_all())
-        return bool(is_reported or result.failed or (result.calls and result.calls.disagreement))
+        disagrees = result.calls and result.calls.disagreement
+        return bool(result.has_sanitizer_report or result.failed or disagrees or open_cases(self._events()))
+
+    def _events(self) -> list[Recorded]:
+        return EventLog(self._job.folder).read_all()
 
     def _take_early_stacks(self) -> None:
         with self._asking:

@@ -12,6 +12,7 @@ import time
 
 from gen_tests import native
 from gen_tests.native.compiling import CannotCompile, library_from
+from gen_tests.outcome import Outcome
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.placement import Refusal
 from gen_tests.supervisor.kinds import listing, selection
@@ -22,14 +23,16 @@ _SHARE_OF_THE_TIMEOUT = 1 / 3
 
 
 def with_cases(framework: Framework, run_quietly: RunQuietly) -> Job | Refusal:
-    output = ""
+    output, has_ended_well = "", False
     if not _obstacle(framework):
         answer = listing.run(_listing_job(framework), run_quietly)
         if isinstance(answer, Refusal):
             return answer
+        has_ended_well = answer[0].status is Outcome.PASSED
         # Some ranks may be silent, or have been stopped halfway: Catch2 v2 exits with the number of its cases.
         output = max(answer[1], key=lambda each: len(framework.listed_in(each)))
     job = dataclasses.replace(framework.job, listed_cases=framework.listed_in(output))
+    job = dataclasses.replace(job, has_no_case_to_list=has_ended_well and not job.listed_cases)
     if job.listed_cases and framework.crashes_in_exit:
         job = _preloading("keep_status.c", job)
     if not selection.is_asked_for(job):

@@ -67,6 +67,7 @@ class Catch2V2(_Catch2):
 class Catch2V3(_Catch2):
     status_if_all_skip = 4
     keeps_its_console = True
+    crashes_in_exit = True
 
     def listing(self) -> Command:
         return [*self.job.words, "--list-tests", "--reporter=xml::out=-"], {}

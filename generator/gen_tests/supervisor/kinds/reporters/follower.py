@@ -113,7 +113,8 @@ class Follower:
             self._record(Crashed("", f"it exited with status 0, but {title} says: {summary[0].strip()}"))
         if self._rank:  # main() often silences the others, or gives them no case
             return
-        if summary and summary["none"] and not progress.outcomes:
+        has_run_none = summary["none"] if summary else self._job.has_no_case_to_list and status == EXIT_OK
+        if has_run_none and not progress.outcomes:
             self._none_ran(status)
         else:
             why = "its report is missing or incomplete" if self._job.listed_cases else why_unknown(self._framework)

@@ -1,4 +1,4 @@
-/* When they report to a file, Catch2 v2 and Boost.Test crash in their static destructors if a case calls exit(), or a
+/* When they report to a file, Catch2 and Boost.Test crash in their static destructors if a case calls exit(), or a
    child that it has forked does. This gives such a process the status that it would have had without us. */
 #define _GNU_SOURCE
 #include <signal.h>
