@@ -25,6 +25,8 @@ def pytest_collection_modifyitems(items):
     for marker, paths in (("thorough", tiers.THOROUGH), ("runner", tiers.RUNNER)):
         assert [path for path in paths if not (here / path).exists()] == [], "tiers.py names what is gone"
         for item in items:
+            if marker == "runner" and item.path in [here / path for path in tiers.COMPILED]:
+                continue
             if any(item.path.is_relative_to(here / path) for path in paths) and not item.get_closest_marker("slow"):
                 item.add_marker(marker)
 

@@ -12,6 +12,7 @@ from support import TOOLS, Project, run
 NAMES = ("openmpi", "mpich")
 # They would otherwise also listen on the machine's own addresses.
 ON_LOOPBACK = {"OMPI_MCA_btl": "^tcp", "UCX_NET_DEVICES": "lo", "FI_TCP_IFACE": "lo"}
+ON_LOOPBACK["HWLOC_COMPONENTS"] = "-linuxio,-pci,-gl,-opencl"  # or the search for devices is most of a start
 
 
 def tool(mpi, name):

@@ -33,3 +33,5 @@ THOROUGH = (
 )
 # What depends on the build of Python or of NumPy.
 RUNNER = ("checks/allreduce", "forkserver", "rank", "supervisor", "test_testing.py")
+# Within those, what depends on the compiler instead.
+COMPILED = tuple(f"supervisor/programs/test_{name}.py" for name in ("crashes", "reporters", "sanitizers"))

@@ -197,3 +197,10 @@ def test_without_mpi_it_skips(tmp_path):
 def test_a_wrong_mpiexec_is_no_skip(tmp_path):
     output = launch(tmp_path, "", env={"GEN_TESTS_MPIEXEC": "mpiexce"}, status=1)
     assert 'GEN_TESTS_MPIEXEC is "mpiexce", which is no program' in output
+
+
+def test_under_gen_tests_mpiexec_a_case_that_breaks_the_job_is_the_cause(suite, tmp_path):
+    tests = {name: (f'"{suite.suite / "cases"}" --gtest_filter={name}.*', "") for name in ("Bad", "Aborts")}
+    found = installed_mpi.under_the_drop_in(tmp_path, suite.mark["GEN_TESTS_MPIEXEC"], tests).ctest("-j2")
+    assert [each.status for each in found.values()] == ["Failed", "Failed"], found
+    assert "gen_tests: rank 1 failed in Bad.LeavesRankZeroWaiting" in found["Bad"].output

@@ -251,6 +251,16 @@ def failure_at_the_deadline(suite, folder):
     return next(each.event.text for each in log.read_all() if is_failure(each.event))
 
 
+def test_a_caught_signal_has_the_line_of_the_crash(suite, tmp_path):
+    if suite.name not in ("doctest", "boost_test"):
+        pytest.skip("Catch2 takes the same way, and long to compile")
+    project = Project(tmp_path).write(f"name,command\nit,cases {suite.framework.only.format('segfaults')}")
+    source = INPUTS / suite.framework.source
+    run("c++", "-g1", source, "-o", project.suite / "cases", *suite.framework.flags)
+    (line,) = (number for number, text in enumerate(source.read_text().splitlines(), 1) if "SIGSEGV" in text)
+    check(project.ctest()["it"], "Failed", rf"failed in segfaults:\nSIGSEGV: {source.name}:{line}, in ")
+
+
 def test_under_gen_tests_mpiexec_the_output_and_the_status_stay(suite, tmp_path):
     def cases(name):
         return f'"{suite.project.suite / "cases"}" {suite.framework.only.format(name)}'

@@ -18,6 +18,8 @@ TEST(Bad, LeavesRankZeroWaiting) {
   Sum();
 }
 
+TEST(Aborts, WithZero) { MPI_Abort(MPI_COMM_WORLD, 0); }
+
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -77,7 +77,7 @@ class DropInGroup(MpiGroup):
         return leaks
 
     def with_exit_status(self, result: Result) -> Result:
-        """An abort with the code 0 is a pass to the starter, and some programs end that way."""
+        """An abort with the code 0 is a pass to the starter, and some programs without cases end that way."""
         if self._exit_status == 0 and self._watch.has_aborted and not self._has_other_faults(result):
             notes = [*result.notes, "a rank aborted the job with the code 0"]
             result = dataclasses.replace(result, status=Outcome.PASSED, cause="", report="", notes=notes)
@@ -87,7 +87,7 @@ class DropInGroup(MpiGroup):
 
     def _has_other_faults(self, result: Result) -> bool:
         disagrees = result.calls and result.calls.disagreement
-        return bool(result.has_sanitizer_report or result.failed or disagrees or open_cases(self._events()))
+        return bool(result.has_sanitizer_report or disagrees or result.cases or open_cases(self._events()))
 
     def _events(self) -> list[Recorded]:
         return EventLog(self._job.folder).read_all()
