@@ -93,6 +93,9 @@ class HostsGroup:
         with open(self._starter_log, "wb") as log:
             return subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
+    def await_starter_log(self) -> None:
+        """Returns once the log has all that the starter has written."""
+
     def on_message(self, message: object) -> None:
         """One that an agent has passed on from its ranks, with its time on our clock."""
         if isinstance(message, Exited | Nudge):
@@ -202,6 +205,7 @@ class HostsGroup:
 
     def _watch_starter(self, process: subprocess.Popen[bytes], name: str) -> None:
         status = process.wait()
+        self.await_starter_log()
         if len(self._hosts) < self._agent_count:
             cause = f"{name} ended with status {status} before every {self._kind_of_agent} had answered"
             self._inbox.put(CutShort(Outcome.FAILED, f"{cause}\n{tail(self._starter_log, 3000)}"))

@@ -58,10 +58,9 @@ class DropInGroup(MpiGroup):
         if message is not Nudge.FAILURE:  # the other cases are still to run
             super().on_message(message)
 
-    def on_end_of_starter(self, status: int) -> None:
+    def await_starter_log(self) -> None:
         if self._errors:
             self._errors.catch_up()
-        super().on_end_of_starter(status)
 
     def stacks(self) -> list[Stack]:
         with self._asking:
