@@ -3,6 +3,7 @@
 import pytest
 
 from gen_tests.base.reading import text_or_blank
+from gen_tests.buildtree.result import Stack
 from gen_tests.frameworks.registry import adapter_for
 from gen_tests.outcome import Outcome
 from gen_tests.protocol.events import (
@@ -17,6 +18,7 @@ from gen_tests.protocol.events import (
     Recorded,
     Unrun,
 )
+from gen_tests.protocol.findings import CallsReport, RankCalls
 from gen_tests.protocol.job import Job, JobKind
 from gen_tests.protocol.messages import CutShort, Exited
 from gen_tests.supervisor import memory
@@ -101,6 +103,21 @@ def test_only_a_lost_peer_gives_way_to_a_later_failure(earlier, first_rank):
 def test_a_timeout_names_the_cases_that_were_running():
     result = judged(MODULES, [CaseStarted("a"), None], cut_short=CutShort(Outcome.TIMED_OUT, "timed out"))
     assert (result.status, result.cause, result.failed) == (Outcome.TIMED_OUT, "timed out, in a", 1)
+
+
+def test_a_timeout_names_the_rank_that_holds_up_the_others():
+    def late(recorded=(), waits=(), places=()):
+        calls = CallsReport(None, tuple(RankCalls(rank, "", (), others) for rank, others in enumerate(waits)))
+        stacks = [Stack(rank, "", f'  File "/src/a.py", line {line} in f') for rank, line in enumerate(places)]
+        cut = CutShort(Outcome.TIMED_OUT, "timed out")
+        evidence = Evidence(recorded=list(recorded), calls=calls, stacks=stacks, cut_short=cut)
+        result = judge(Job(name="test", kind=MODULES, words=["test"], ranks=3), evidence, lambda _: False)
+        return result.late_ranks, result.cause.partition("; ")[2]
+
+    assert late(waits=[(1,), (2,), ()], places=[5, 6, 7]) == ([2], "others wait for rank 2: it is at a.py:7, in f")
+    assert late([Recorded(0, 100, 1, Finished())]) == ([1, 2], "all have finished but ranks 1, 2")
+    assert late(places=[5, 9, 5])[0] == [1]
+    assert late(waits=[(1,), (2,), (0,)], places=[5, 6, 7]) == late(places=[5, 5, 5]) == ([], "")
 
 
 def test_a_launch_adds_its_ranks_leaks_and_notes():

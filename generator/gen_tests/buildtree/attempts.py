@@ -36,6 +36,7 @@ _SHAPE = {
     **dict.fromkeys(("devices", "notes", "leaks", "unjudged"), ([str], None)),
     **dict.fromkeys(("first_rank", "ranks", "pid", "judged_calls", "strict_seed", "exit_status", "caller"), COUNT),
     **dict.fromkeys(("is_simulated", "cause_names_the_rank", "has_no_cases", "is_untested"), FLAG),
+    "late_ranks": ([int], None),
     "cases": ([{"id": str, "status": str, "seconds": float, "text": str}], None),
     "stacks": ([{"rank": COUNT, "title": str, "text": str}], None),
     "calls": (_CALLS, None),

@@ -37,6 +37,7 @@ class Result:
     cause: str = ""  # one line
     report: str = ""  # the cause in full: tracebacks, stacks, reasons
     first_rank: int | None = None
+    late_ranks: list[int] = field(default_factory=list)  # those that held up the others at a timeout
     cases: list[Case] = field(default_factory=list)
     ranks: int = 1
     device: str = "none"

@@ -144,7 +144,8 @@ def last_calls(world: World, progress: Mapping[int, Progress], finding: Finding 
         # Ranks go on after a mistake that the backend lets through, and it must stay in view.
         calls = sorted({*log.recent, *marked}, key=lambda issued: issued.call.serial)
         state = _state(world, log, progress.get(rank, Progress()))
-        shown.append(RankCalls(rank, state, tuple(_shown(issued, issued in marked) for issued in calls)))
+        shown_calls = tuple(_shown(issued, issued in marked) for issued in calls)
+        shown.append(RankCalls(rank, state, shown_calls, _absent_from(world, _waited_in(log))))
     return tuple(shown)
 
 
@@ -222,9 +223,13 @@ def _not_joined(world: World, log: RankLog) -> list[Issued]:
     return list(islice((issued for issued in unfinished if absent_ranks(world, issued)), 1))
 
 
+def _absent_from(world: World, calls: Iterable[Issued]) -> tuple[int, ...]:
+    return tuple(sorted({rank for issued in calls for rank in absent_ranks(world, issued)}))
+
+
 def _state(world: World, log: RankLog, progress: Progress) -> str:
     if log.last_errors:
-        absent = sorted({rank for issued in log.last_errors for rank in absent_ranks(world, issued)})
+        absent = _absent_from(world, log.last_errors)
         return f"got an error while it waited for {_ranks(absent)}" if absent else "got an error from a call"
     if progress.has_failed:
         return "has failed"
@@ -233,7 +238,7 @@ def _state(world: World, log: RankLog, progress: Progress) -> str:
     if log.has_ended or progress.has_exited:
         return _ENDED
     if waited := _waited_in(log):
-        absent = sorted({rank for issued in waited for rank in absent_ranks(world, issued)})
+        absent = _absent_from(world, waited)
         return f"waits for {_ranks(absent)}" if absent else "is in a call"
     if started := _not_joined(world, log):
         return f"{_STARTED} {_ranks(absent_ranks(world, started[0]))}"

@@ -42,6 +42,7 @@ class RankCalls:
     rank: int
     state: str
     calls: tuple[ShownCall, ...]  # The last few, oldest first.
+    waits_for: tuple[int, ...] = ()  # The ranks that have yet to make a call in which it waits.
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class CallsReport:
         ranks = []
         for each in self.ranks:
             calls = tuple(replace(call, file=call.file.replace(old, new)) for call in each.calls)
-            ranks.append(RankCalls(each.rank, each.state.replace(old, new), calls))
+            ranks.append(replace(each, state=each.state.replace(old, new), calls=calls))
         return replace(self, ranks=tuple(ranks))
 
 

@@ -15,7 +15,7 @@ from gen_tests.protocol.events import CaseOutcome, Crashed, DeviceWanted, Launch
 from gen_tests.protocol.findings import CallsReport, Disagreement, DisagreementKind
 from gen_tests.protocol.job import Job
 from gen_tests.protocol.messages import CutShort
-from gen_tests.supervisor import failures, timeouts, wording, worlds
+from gen_tests.supervisor import failures, late_ranks, timeouts, wording, worlds
 from gen_tests.supervisor.evidence import Evidence, open_cases, why_none_ran
 from gen_tests.supervisor.failures import Failure
 from gen_tests.supervisor.kinds.table import kind_of
@@ -29,7 +29,7 @@ def judge(job: Job, evidence: Evidence, is_lost_peer: Callable[[str], bool]) -> 
     if evidence.calls and evidence.calls.disagreement:
         return _disagreed(result, evidence, evidence.calls, evidence.calls.disagreement, found)
     if evidence.cut_short:
-        return _cut_short(result, evidence, evidence.cut_short, found)
+        return _cut_short(result, job, evidence, evidence.cut_short, found)
     if alone := worlds.complaint(job, evidence.recorded):
         report = "\n".join([alone, *map(_in_full, found[:1])])
         return dataclasses.replace(result, cause=alone, report=report, is_untested=True)
@@ -102,12 +102,14 @@ def _as_a_case(event: CaseOutcome) -> Case:
     return Case(event.case, event.outcome, round(event.seconds, 4), event.text)
 
 
-def _cut_short(result: Result, evidence: Evidence, cut: CutShort, found: list[Failure]) -> Result:
+def _cut_short(result: Result, job: Job, evidence: Evidence, cut: CutShort, found: list[Failure]) -> Result:
     ended = {each.rank for each in evidence.exits}
     running = dict.fromkeys(case for (rank, _), case in open_cases(evidence.recorded).items() if rank not in ended)
     cause = f"{cut.cause}, in {', '.join(running)}" if running else cut.cause
     if healthy := timeouts.sum_of_cases(evidence):
         cause = f"{cut.cause}: {healthy}"
+    elif cut.outcome is Outcome.TIMED_OUT and (late := late_ranks.find(evidence, job.ranks)):
+        cause, result = f"{cause}; {late.text}", dataclasses.replace(result, late_ranks=late.ranks)
     if earlier := next((failure.cause for failure in found if failure.cause and failure.case in running), ""):
         cause = f"{cause}; before that, {earlier}"
     report = "\n".join([cause, *_where_the_ranks_are(evidence), *map(_in_full, found)])

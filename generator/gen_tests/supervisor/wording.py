@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import signal
+from typing import NamedTuple
 
 from gen_tests.base.installation import PACKAGE_FOLDER
 from gen_tests.base.tracebacks import last_error
@@ -13,6 +14,12 @@ _LONGEST_CAUSE = 300
 _FATAL_ERROR = "Fatal Python error"
 _FATAL_SIGNALS = {"segmentation": "SIGSEGV", "floating": "SIGFPE", "illegal": "SIGILL", "bus error": "SIGBUS"}
 _FRAME = r'^ +File "(.+)", line (\d+),? in (.+)'
+
+
+class Frame(NamedTuple):
+    path: str
+    line: str
+    function: str
 
 
 def cause_in(text: str) -> str:
@@ -44,11 +51,14 @@ def fatal_signal_in(dump: str) -> int:
 
 
 def users_frame(dump: str) -> str:
+    frame = innermost_of_the_user(dump)
+    return f'File "{frame.path}", line {frame.line}, in {frame.function}' if frame else ""
+
+
+def innermost_of_the_user(dump: str) -> Frame | None:
     """The innermost frame of the crashed thread that is no library's. faulthandler lists them innermost first."""
     crashed_thread = dump.partition("Current thread")[2] or dump
     frames = re.findall(_FRAME, crashed_thread, re.MULTILINE)
     libraries = (os.path.dirname(os.__file__), PACKAGE_FOLDER, "<")
     users = [frame for frame in frames if not frame[0].startswith(libraries) and "site-packages" not in frame[0]]
-    for path, line, function in users or frames:
-        return f'File "{path}", line {line}, in {function}'
-    return ""
+    return next((Frame(*frame) for frame in users or frames), None)
