@@ -20,6 +20,7 @@ THOROUGH = (
     "rank/test_pytest_coverage.py",
     "report/test_agreement.py",
     "report/test_page.py",
+    "report/test_plain.py",
     "resources/test_devices.py",
     "resources/test_own_devices.py",
     "resources/test_real_gpu.py",

@@ -23,5 +23,15 @@ function kind(status) {
 }
 
 const duration = (seconds) => (seconds < 600 ? `${+seconds.toFixed(1)} s` : `${+(seconds / 60).toFixed(1)} min`);
-const date = (seconds) => new Date(seconds * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-const remarks = (test) => [test.cause, ...test.remarks, test.notes].filter(Boolean).join("; ");
+const DATE = { year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short" };
+const date = (seconds) => new Date(seconds * 1000).toLocaleString([], DATE);
+const remarks = (test) => [test.cause, test.intermittent, test.passRate, ...test.remarks, test.notes].filter(Boolean).join("; ");
+
+function addRecentRuns(parent, test) {
+  const strip = add(parent, "span", "", "recent");
+  strip.setAttribute("role", "img");
+  strip.setAttribute("aria-label", `Recent runs, oldest first: ${test.recent.map(([, status]) => status).join(", ")}`);
+  for (const [time, status, seconds] of test.recent) {
+    add(strip, "i", "", `mark ${kind(status)}`).title = `${time ? date(time) : "this run"}: ${status}, ${duration(seconds)}`;
+  }
+}

@@ -66,6 +66,10 @@ function addRanks(parent, attempt) {
     for (const stack of attempt.stacks) {
       if ((stack.rank ?? null) === rank) addText(column, `Stack of ${stack.title}\n${stack.text}`);
     }
+    if (log?.head) {
+      addText(column, log.head);
+      add(column, "p", "The middle of this long output is left out.", "quiet");
+    }
     if (log) addText(column, log.tail || "(no output)").classList.add("log");
   }
 }
@@ -88,16 +92,12 @@ function fillFailure(box, test) {
     addRanks(box, attempt);
     if (attempt.where) add(box, "p", `Full logs: ${attempt.where}`, "quiet");
   }
-  for (const log of box.querySelectorAll(".log")) log.scrollTop = log.scrollHeight;
-}
-
-function addRecentRuns(parent, test) {
-  const strip = add(parent, "span", "", "recent");
-  strip.setAttribute("role", "img");
-  strip.setAttribute("aria-label", `Recent runs, oldest first: ${test.recent.map(([, status]) => status).join(", ")}`);
-  for (const [time, status, seconds] of test.recent) {
-    add(strip, "i", "", `mark ${kind(status)}`).title = `${time ? date(time) : "this run"}: ${status}, ${duration(seconds)}`;
+  if (test.isPlain) {
+    box.classList.add("plain");
+    const advice = add(box, "p", "", "quiet");
+    data.aboutPlainTests.split("`").forEach((text, index) => add(advice, index % 2 ? "code" : "span", text));
   }
+  for (const log of box.querySelectorAll(".log")) log.scrollTop = log.scrollHeight;
 }
 
 const failureBoxes = new Map();
@@ -115,13 +115,13 @@ function failureBox(test) {
   const summary = add(box, "summary");
   add(summary, "b", test.name);
   if (data.runs.length > 1) add(summary, "span", ` in ${test.build}`, "quiet");
-  add(summary, "span", ` ${test.age} `, kind(test.status));
+  add(summary, "span", ` ${test.age.replace("{since}", date(test.since))} `, kind(test.status));
   if (test.recent.length > 1) addRecentRuns(summary, test);
+  if (test.intermittent && test.status !== "flaky") add(summary, "span", test.intermittent, "flaky");
+  if (test.passRate) add(summary, "span", test.passRate, "quiet");
   if (test.owner) add(summary, "span", test.owner, "chip");
   add(summary, "span", test.cause, "cause");
-  for (const other of test.attempts.filter((attempt) => attempt.cause !== test.cause)) {
-    add(summary, "span", `attempt ${other.number}: ${other.cause}`, "cause quiet");
-  }
+  for (const other of test.otherCauses) add(summary, "span", other, "cause quiet");
   summary.onclick = () => {
     if (!box.open) remember(viewOf(test));
     else if (isChosen(test, currentView())) remember({ test: "", build: "" });
@@ -143,7 +143,7 @@ function addSome(parent, items, most, mustBeSeen, addItem) {
     const position = list.children.length - 1;
     button.parentNode.remove();
     for (const item of items) if (!shown.includes(item)) addItem(list, item);
-    list.children[position].querySelector("summary").focus();
+    list.children[position].querySelector("summary, a").focus();
   };
 }
 
@@ -166,17 +166,5 @@ function showFailures(view) {
     const section = add(byId("failures"), "section");
     add(section, "h2", `${title} (${groups.reduce((sum, { tests }) => sum + tests.length, 0)})`);
     addSome(section, groups, FAILURES_AT_ONCE, ({ tests }) => tests.some(chosen), addGroup);
-  }
-}
-
-function showSlower(view) {
-  const matches = filterOf(view);
-  const slower = data.slower.filter(([index]) => matches(data.tests[index]));
-  byId("slower").hidden = !slower.length;
-  byId("slower-tests").replaceChildren();
-  for (const [index, times] of slower) {
-    const item = add(byId("slower-tests"), "li");
-    addLink(item, data.tests[index].name, viewOf(data.tests[index]));
-    add(item, "span", `: ${times}`);
   }
 }

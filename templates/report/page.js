@@ -15,7 +15,7 @@ function addOption(select, value) {
 }
 
 function setUpFilters() {
-  const statuses = data.tests.flatMap((test) => [test.isNew ? "new" : "", kind(test.status), test.status]);
+  const statuses = data.tests.flatMap((test) => [test.isNew && "new", test.intermittent && "flaky", kind(test.status), test.status]);
   const choices = {
     status: statuses,
     owner: hasAny((test) => test.owner) ? data.tests.map((test) => test.owner || NO_OWNER) : [],
@@ -37,7 +37,7 @@ function setUpFilters() {
 
 function showLists(view) {
   showFailures(view);
-  showSlower(view);
+  showFindings(view);
   showTable(view);
 }
 
@@ -53,27 +53,43 @@ function showAddress() {
       Object.assign(control, { value: view[filter], hidden: false });
     }
   }
-  for (const box of failureBoxes.values()) box.open = false;
+  const place = placesLeft.get(history.state);
+  for (const box of failureBoxes.values()) box.open = Boolean(place?.opened.includes(box));
   showLists(view);
-  const failure = data.tests.find((test) => test.attempts && isChosen(test, view));
-  const target = failure ? openFailure(failure).firstChild : view.test && byId("tests");
-  if (target) {
-    target.focus({ preventScroll: true });
-    target.scrollIntoView();
-  }
+  const chosen = data.tests.filter((test) => isChosen(test, view));
+  byId("gone").textContent = view.test && !chosen.length ? `This report has no test named ${view.test}. It was renamed or removed, or did not run.` : "";
+  const failure = chosen.find((test) => test.attempts);
   // A lone failure is what the reader has come for.
   const boxes = byId("failures").querySelectorAll("details");
   if (!view.test && boxes.length === 1) boxes[0].open = true;
+  if (place) returnTo(place);
+  else if (failure) goTo(openFailure(failure).firstChild);
+  else goTo(byId(chosen.length ? "tests" : view.test ? "gone" : "headline"));
+}
+
+function goTo(element) {
+  element.focus({ preventScroll: true });
+  if (element.closest("header")) scrollTo(0, 0);
+  else element.scrollIntoView();
 }
 
 function visit(view) {
-  history.pushState(null, "", addressOf(view));
+  step(addressOf(view));
   showAddress();
 }
 
-// A link to the address that the page already has must still bring its test into view.
-addEventListener("click", ({ target }) => target.href === location.href && setTimeout(showAddress));
-addEventListener("hashchange", showAddress);
+addEventListener("click", (event) => {
+  const link = event.target.closest("a");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  link.focus({ preventScroll: true });
+  // A link to the address that the page already has must still bring its test into view.
+  if (link.href === location.href) history.replaceState(null, "");
+  else step(link.href);
+  showAddress();
+});
+addEventListener("popstate", showAddress);
+history.scrollRestoration = "manual";
 showHeader();
 setUpFilters();
 setUpTable();

@@ -35,13 +35,25 @@ function sortOf(view) {
   return { sign, column: named(view.sort?.replace(/^-/, "")) ?? named("Status") };
 }
 
+// The table breaks no word. So that a name or a path cannot make it too wide, a very long one may break at its joints.
+function addBreakable(parent, text) {
+  for (const piece of text.split(/(\S{30,})/)) {
+    const isLongWord = /^\S{30,}$/.test(piece);
+    for (const part of isLongWord ? piece.match(/[^_./=,:]{1,24}[_./=,:]?|./gu) : [piece]) {
+      parent.append(part, ...(isLongWord ? [document.createElement("wbr")] : []));
+    }
+  }
+}
+
 function addRow(test) {
   const row = add(byId("rows"), "tr");
   for (const { title, value, text } of COLUMNS) {
-    const cell = add(row, "td", title === "Test" ? "" : (text ?? value)(test), text ? "short" : "");
-    if (title === "Test" && test.attempts) addLink(cell, test.name, { ...currentView(), ...viewOf(test.worst ?? test) });
-    else if (title === "Test") cell.textContent = test.name;
+    const cell = add(row, "td", "", text ? "short" : "");
+    const isLink = title === "Test" && test.attempts;
+    const holder = isLink ? addLink(cell, "", { ...currentView(), ...viewOf(test.worst ?? test) }) : cell;
+    addBreakable(holder, String((text ?? value)(test)));
     if (title === "Status") cell.classList.add(kind(test.status));
+    if (title === "Status" && test.recent?.length > 1) addRecentRuns(cell, test);
     if (!SELF_EXPLAINING.includes(title)) cell.dataset.title = title.toLowerCase();
   }
 }
@@ -53,7 +65,7 @@ function showTable(view, most = ROWS_AT_ONCE) {
   });
   // A test that has no failure to open is shown as the table's only row.
   const chosen = data.tests.filter((test) => isChosen(test, view));
-  const isAlone = view.test && !chosen.some((test) => test.attempts);
+  const isAlone = chosen.length && !chosen.some((test) => test.attempts);
   const keyed = asRows(isAlone ? chosen : data.tests.filter(filterOf(view))).map((test) => [column.value(test), test]);
   keyed.sort(([a], [b]) => sign * (a < b ? -1 : a > b ? 1 : 0));
   byId("rows").replaceChildren();

@@ -1,7 +1,13 @@
-// A lane is [name, idle share, bars], and a bar is [start, seconds, the test's index, status].
-const LANE_HEIGHT = data.lanes.length > 24 ? 14 : 22;
+// A lane is [name, idle share, bars, its run's seconds], and a bar is [start, seconds, the test's index, status, strip].
+const STRIP_HEIGHT = data.lanes.length > 24 ? 16 : 22;
+const stripsOf = (bars) => bars.reduce((most, bar) => Math.max(most, bar[4] + 1), 1);
+// Where each lane begins, and then where the last one ends.
+const LANE_TOPS = data.lanes.reduce((tops, [, , bars]) => [...tops, tops.at(-1) + stripsOf(bars) * STRIP_HEIGHT], [0]);
 const timeline = { x: (seconds) => seconds, lane: -1, bar: -1 };
 const pointedBar = () => data.lanes[timeline.lane]?.[2][timeline.bar];
+
+// Failures last, so that none hides behind its neighbours.
+const inDrawingOrder = (bars) => ["skipped", "passed", "failed"].flatMap((wanted) => bars.filter((bar) => kind(bar[3]) === wanted));
 
 function drawTimeline() {
   const canvas = byId("lanes");
@@ -9,7 +15,7 @@ function drawTimeline() {
   const style = getComputedStyle(document.body);
   const colour = (name) => style.getPropertyValue(`--${name}`);
   const width = canvas.clientWidth;
-  const height = data.lanes.length * LANE_HEIGHT + 18;
+  const height = LANE_TOPS.at(-1) + 18;
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
   canvas.style.height = `${height}px`;
@@ -18,26 +24,32 @@ function drawTimeline() {
   pen.textBaseline = "middle";
   const left = Math.min(Math.max(...data.lanes.map(([name]) => pen.measureText(name).width)) + 10, width / 3);
   const span = width - left - 70;
-  let end = 0.001;
-  for (const [, , bars] of data.lanes) for (const [start, seconds] of bars) end = Math.max(end, start + seconds);
+  const end = Math.max(...data.lanes.map((lane) => lane[3]), 0.001);
   const x = (timeline.x = (seconds) => left + (seconds / end) * span);
-  const outline = (lane, [start, seconds]) => {
+  const outline = (lane, [start, seconds, , , strip]) => {
     const length = x(seconds) - left;
-    return [x(start), lane * LANE_HEIGHT + 1, length > 3 ? length - 1 : Math.max(length, 1), LANE_HEIGHT - 3];
+    const top = LANE_TOPS[lane] + strip * STRIP_HEIGHT + 1;
+    return [x(start), top, length > 3 ? length - 1 : Math.max(length, 1), STRIP_HEIGHT - 3];
+  };
+  const drawBar = (lane, bar) => {
+    const [barLeft, top, length, barHeight] = outline(lane, bar);
+    pen.fillStyle = colour(kind(bar[3]));
+    pen.fillRect(barLeft, top, length, barHeight);
+    const { name } = data.tests[bar[2]];
+    if (length < 20 || pen.measureText(name).width + 8 > length) return;
+    pen.fillStyle = colour("page");
+    pen.fillText(name, barLeft + 4, top + barHeight / 2 + 1);
   };
 
-  data.lanes.forEach(([name, idle, bars], lane) => {
-    const middle = (lane + 0.5) * LANE_HEIGHT;
+  data.lanes.forEach(([name, idle, bars, seconds], lane) => {
+    const [top, bottom] = LANE_TOPS.slice(lane);
+    const middle = (top + bottom) / 2;
     pen.fillStyle = colour("quiet");
     pen.fillText(name, 0, middle, left - 8);
-    if (idle !== null) pen.fillText(`${Math.round(idle * 100)}% idle`, left + span + 8, middle);
+    if (idle !== null) pen.fillText(`${Math.round(idle * 100)}% idle`, x(seconds) + 8, middle);
     pen.fillStyle = colour("idle");
-    pen.fillRect(...outline(lane, [0, end]));
-    // Failures last, so that none hides behind its neighbours.
-    for (const wanted of ["skipped", "passed", "failed"]) {
-      pen.fillStyle = colour(wanted);
-      for (const bar of bars) if (kind(bar[3]) === wanted) pen.fillRect(...outline(lane, bar));
-    }
+    pen.fillRect(left, top + 1, Math.max(x(seconds) - left - 1, 1), bottom - top - 3);
+    for (const bar of inDrawingOrder(bars)) drawBar(lane, bar);
   });
   pen.fillStyle = colour("quiet");
   const ticks = span < 400 ? 2 : 4;
@@ -67,14 +79,15 @@ function pointAt(lane, bar) {
 
 // Returns whether a bar is there. A thin bar can be hit from a little way off.
 function pointWithMouse({ offsetX, offsetY }) {
-  const lane = Math.floor(offsetY / LANE_HEIGHT);
+  const lane = LANE_TOPS.findLastIndex((top) => top <= offsetY);
+  const bars = data.lanes[lane]?.[2] ?? [];
+  const strip = Math.floor((offsetY - LANE_TOPS[lane]) / STRIP_HEIGHT);
+  const inStrip = inDrawingOrder(bars.filter((bar) => bar[4] === strip));
   const within = (margin) =>
-    data.lanes[lane]?.[2].findLastIndex(
-      ([start, seconds]) => timeline.x(start) - margin <= offsetX && offsetX <= timeline.x(start + seconds) + margin,
-    );
-  const bar = [within(0), within(3)].find((index) => index >= 0);
-  if (bar !== undefined) pointAt(lane, bar);
-  return bar !== undefined;
+    inStrip.findLast(([start, seconds]) => timeline.x(start) - margin <= offsetX && offsetX <= timeline.x(start + seconds) + margin);
+  const bar = within(0.5) ?? within(3);
+  if (bar) pointAt(lane, bars.indexOf(bar));
+  return Boolean(bar);
 }
 
 function openPointedTest() {
@@ -105,9 +118,13 @@ function pointWithKey(event) {
 }
 
 function setUpTimeline() {
-  byId("timeline").hidden = !data.lanes.length;
+  byId("timeline").hidden = !data.lanes.length && !data.untimed;
+  if (data.untimed) {
+    const tests = data.untimed === 1 ? "1 plain test" : `${data.untimed} plain tests`;
+    byId("untimed").textContent = `The timeline lacks ${tests}, since CTest does not say when they ran. So it gives no idle time for their run.`;
+  }
+  for (const id of ["lanes", "legend", "pointed"]) byId(id).hidden = !data.lanes.length;
   if (!data.lanes.length) return;
-  if (data.untimed) add(byId("legend"), "span", ` When ${data.untimed} of the plain tests ran is not known, nor therefore the idle time.`);
   const canvas = byId("lanes");
   canvas.onmousemove = (event) => (canvas.style.cursor = pointWithMouse(event) ? "pointer" : "");
   canvas.onclick = (event) => pointWithMouse(event) && openPointedTest();

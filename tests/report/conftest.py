@@ -1,10 +1,13 @@
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from gen_tests.buildtree import history
-from support import PASSES, WITH_OUR_MACROS, Project
+from support import CMAKE_BINARIES, PASSES, ROOT, WITH_OUR_MACROS, Project, run, write
 
+OLDEST = ROOT / ".venv/oldest-cmake/cmake/data/bin"
 HOSTILE = "</script><img src=x onerror=alert(1)> ]]> & @STYLE@ `` [a](b)"
 FAILS = PASSES.replace("pass", "self.assertEqual(1, 2)")
 COUNTS_ATTEMPTS = """import os, unittest
@@ -62,6 +65,7 @@ NIGHTS = {
     "test_flaky": "p fp",
     "test_pass": "p p p",
     "test_passes": "f",
+    "test_leaks": "p f",
 }
 FIRST_NIGHT = 1_700_000_000  # 2023-11-14 22:13 UTC
 
@@ -90,8 +94,47 @@ def carried(tmp_path):
     """Copies what CI would carry of a build tree."""
 
     def copy(build):
-        for name in ("GenTests", "Testing"):
-            shutil.copytree(build / name, tmp_path / "copy" / name, copy_function=shutil.copy, symlinks=True)
+        for folder in filter(Path.is_dir, (build / "GenTests", build / "Testing")):
+            shutil.copytree(folder, tmp_path / "copy" / folder.name, copy_function=shutil.copy, symlinks=True)
         return tmp_path / "copy"
 
     return copy
+
+
+@pytest.fixture(params=[CMAKE_BINARIES, pytest.param(OLDEST, marks=pytest.mark.slow)], ids=["newest", "oldest"])
+def ctest(request, project):
+    if not request.param.is_dir():
+        pytest.skip("this CMake is not installed; ./dev installs it")
+
+    def start(*flags, do="true", cwd=None, env=None):
+        """Returns whether it was green."""
+        if not project.build.exists():
+            project.configure(cmake=request.param / "cmake")
+        command = ["sh", "-c", '"$@"; echo status $?', "-", request.param / "ctest", *flags]
+        output = run(*command, cwd=cwd or project.build, env={"DO": do, **(env or {})}, status=None)
+        return output.endswith("status 0\n")
+
+    return start
+
+
+GOOGLETEST = """
+    #include <csignal>
+    #include <gtest/gtest.h>
+    #include <unistd.h>
+    TEST(Sums, Early) { EXPECT_EQ(1 + 1, 3); }
+    TEST(Sums, Chatty) { for (int i = 0; i < 5000; i++) printf("step %d\\n", i); }
+    TEST(Memory, Crashes) { fflush(stdout); raise(SIGSEGV); }
+    TEST(Peers, Waits) { fflush(stdout); pause(); }
+"""
+
+
+@pytest.fixture(scope="session")
+def googletest(tmp_path_factory):
+    if not shutil.which("c++") or not Path("/usr/include/gtest/gtest.h").exists():
+        pytest.skip("this needs a C++ compiler and GoogleTest (Debian's libgtest-dev)")
+    folder = tmp_path_factory.mktemp("googletest")
+    write(folder, {"sums.cc": GOOGLETEST})
+    subprocess.run(
+        ["c++", folder / "sums.cc", "-o", folder / "sums", "-lgtest", "-lgtest_main", "-pthread"], check=True
+    )
+    return folder / "sums"

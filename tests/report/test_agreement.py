@@ -1,41 +1,22 @@
 """However ctest was started, and whatever came after it, the report is green only if that run was."""
 
 import json
-import shutil
-import subprocess
-from pathlib import Path
+import re
 from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gen_tests.report import ctest_log, timeline
+from gen_tests.buildtree import ctest_log
 from gen_tests.report.collect import collect
 from gen_tests.report.junit import as_junit
 from gen_tests.report.text import summary
-from support import CMAKE_BINARIES, PASSES, PROJECT, ROOT, TOOLS, WITH_OUR_MACROS, run, wait_until, write
+from support import PASSES, PROJECT, TOOLS, WITH_OUR_MACROS, write
 
-OLDEST = ROOT / ".venv/oldest-cmake/cmake/data/bin"
 WITHOUT_OUR_MACROS = PROJECT + "enable_testing()\n"
 DOES_AS_TOLD = 'add_test(NAME plain COMMAND sh -c "eval \\"$DO\\"")\n'
 LISTINGS = ("-N", "--print-labels", "--show-only=json-v1")
-
-
-@pytest.fixture(params=[CMAKE_BINARIES, pytest.param(OLDEST, marks=pytest.mark.slow)], ids=["newest", "oldest"])
-def ctest(request, project):
-    if not request.param.is_dir():
-        pytest.skip("this CMake is not installed; ./dev installs it")
-
-    def start(*flags, do="true", cwd=None, env=None):
-        """Returns whether it was green."""
-        if not project.build.exists():
-            project.configure(cmake=request.param / "cmake")
-        command = ["sh", "-c", '"$@"; echo status $?', "-", request.param / "ctest", *flags]
-        output = run(*command, cwd=cwd or project.build, env={"DO": do, **(env or {})}, status=None)
-        return output.endswith("status 0\n")
-
-    return start
 
 
 def with_tests(project, more=DOES_AS_TOLD, top=WITH_OUR_MACROS):
@@ -60,7 +41,7 @@ def test_a_listing_changes_nothing(project, ctest, mode, carried):
         for flag in LISTINGS:
             ctest(flag)
             assert told(project.build)[0] == is_green
-    assert "plain: failed, and its output ends with: broken\n    new; recent runs: pass FAIL" in told(project.build)[1]
+    assert re.search(r"plain: Failed.*\n    new; recent runs: pass FAIL", told(project.build)[1])
     assert told(carried(project.build))[1].startswith("2 tests: 1 failed, 1 passed")
 
 
@@ -76,6 +57,53 @@ def test_without_our_macros_what_is_lost_is_a_problem(project, ctest):
     assert ctest("-T", "Test") and told(project.build)[0]
     assert not ctest(do="kill -KILL $PPID") and ctest("-N")
     assert told(project.build)[1].startswith("Incomplete run")
+
+
+def test_ctests_xml_is_read_in_place_of_its_log(project, ctest):
+    more = """
+        add_test(NAME skips COMMAND sh -c "exit 77")
+        add_test(NAME off COMMAND false)
+        add_test(NAME missing COMMAND /no/such/program)
+        set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 77)
+        set_tests_properties(off PROPERTIES DISABLED ON)
+    """
+    with_tests(project, DOES_AS_TOLD + more, top=WITHOUT_OUR_MACROS)
+    for flags in (("--output-junit", "results.xml"), ("-T", "Test")):
+        for others, do in ((("-E", "missing"), "true"), ((), "echo its words; false")):
+            is_green = ctest(*flags, *others, do=do)
+            for log in project.build.glob("Testing/Temporary/Last*.log"):
+                log.unlink()
+            assert told(project.build)[0] == is_green == (do == "true")
+        tests = by_name(project.build)
+        statuses = {name: test.shown_status for name, test in tests.items()}
+        assert statuses == {"plain": "failed", "skips": "skipped", "off": "disabled", "missing": "failed"}
+        assert tests["plain"].last.logs[0]["tail"] == "its words"
+        assert tests["missing"].last.cause == "CTest could not start it: Unable to find executable"
+
+
+def test_a_test_that_forges_its_own_entry_in_the_log(project, ctest, tmp_path):
+    write(tmp_path, {"forged": tail("plain", "Failed") + head("ghost") + tail("ghost", "Failed") + head("plain")})
+    with_tests(project)
+    assert ctest("--output-junit", "junit.xml", do=f"cat {tmp_path}/forged")
+    assert told(project.build)[0] and by_name(project.build).keys() == {"plain", "test_a"}
+
+
+@pytest.mark.parametrize("top", [WITH_OUR_MACROS, WITHOUT_OUR_MACROS], ids=["ours", "without"])
+def test_the_xml_of_another_run_is_not_read(project, ctest, top, carried):
+    with_tests(project, DOES_AS_TOLD + "add_test(NAME other COMMAND true)", top)
+    junit = project.build / "Testing/junit.xml"
+    flags = ("-E", "test_a", "--output-junit", junit)
+    for earlier, later in (("true", "false"), ("false", "true")):
+        ctest(*flags, do=earlier)
+        stale = junit.read_bytes()
+        is_green = ctest(*flags, do=later)
+        for content in (stale, stale[:-40], b""):
+            junit.write_bytes(content)
+            assert told(project.build)[0] == is_green
+    assert ctest(*flags) and ctest("-R", "other")
+    assert by_name(project.build).keys() == by_name(carried(project.build)).keys() == {"other"}
+    assert ctest(*flags) and not ctest("-R", "none", "--no-tests=error")
+    assert not told(project.build)[0]
 
 
 def test_a_ctest_that_cannot_start(project, ctest):
@@ -189,75 +217,12 @@ def test_output_stays_text(tmp_path_factory, tests):
     ]
 
 
-GOOGLETEST = """
-    #include <csignal>
-    #include <gtest/gtest.h>
-    #include <unistd.h>
-    TEST(Sums, Early) { EXPECT_EQ(1 + 1, 3); }
-    TEST(Sums, Chatty) { for (int i = 0; i < 5000; i++) printf("step %d\\n", i); }
-    TEST(Memory, Crashes) { fflush(stdout); raise(SIGSEGV); }
-    TEST(Peers, Waits) { fflush(stdout); pause(); }
-"""
-
-
-@pytest.fixture(scope="module")
-def googletest(tmp_path_factory):
-    if not shutil.which("c++") or not Path("/usr/include/gtest/gtest.h").exists():
-        pytest.skip("this needs a C++ compiler and GoogleTest (Debian's libgtest-dev)")
-    folder = tmp_path_factory.mktemp("googletest")
-    write(folder, {"sums.cc": GOOGLETEST})
-    subprocess.run(
-        ["c++", folder / "sums.cc", "-o", folder / "sums", "-lgtest", "-lgtest_main", "-pthread"], check=True
-    )
-    return folder / "sums"
-
-
-def test_a_googletest_binary(project, ctest, googletest, carried):
-    lines = [
-        f"add_test(NAME {name} COMMAND {googletest} --gtest_color=yes --gtest_filter={name}.*)"
-        for name in ("Sums", "Memory", "Peers")
-    ]
-    with_tests(project, "\n".join([*lines, "set_tests_properties(Peers PROPERTIES TIMEOUT 1.5)"]))
-    assert not ctest("-j4")
-    tests = by_name(project.build)
-    early = tests["Sums"].last
-    assert early.cause == "in Sums.Early: sums.cc:4: Expected equality of these values: 1 + 1 Which is: 2 3"
-    path, _, line = early.output_at.rpartition(":")
-    assert Path(path).read_text().split("\n")[int(line) - 1].endswith("sums.cc:4: Failure")
-    assert tests["Peers"].status == "timed out" and tests["Peers"].last.cause.endswith("during Peers.Waits")
-    assert tests["Memory"].last.cause == "it ended during Memory.Crashes"
-    assert "does not say whether it crashed" in tests["Memory"].last.notes[0]
-
-    assert not ctest("-T", "Test", "-R", "Memory")
-    assert by_name(project.build)["Memory"].last.cause == "SEGFAULT during Memory.Crashes"
-    assert not ctest("-j4", "-E", "test_a", "-O", "Testing/ctest.txt")
-    tests = by_name(carried(project.build))
-    assert (tests["Memory"].last.cause, tests["Peers"].status) == ("SEGFAULT during Memory.Crashes", "timed out")
-
-
 def test_a_googletest_binary_as_a_row(project, googletest):
     project.write(f"name,command\nsums,{googletest} --gtest_filter=Sums.*").ctest()
     root = ElementTree.fromstring(as_junit(collect([project.build], None)))
     cases = {(case.get("classname"), case.get("name")): case.findtext("failure", "") for case in root.iter("testcase")}
     assert cases.keys() == {("sums.Sums", "Early"), ("sums.Sums", "Chatty")}
     assert "sums.cc:4" in cases["sums.Sums", "Early"] and not cases["sums.Sums", "Chatty"]
-
-
-def test_plain_tests_are_on_the_timeline(project, tmp_path):
-    more = """
-        add_test(NAME holds COMMAND sh -c "exec sleep 1.5")
-        add_test(NAME last COMMAND sleep 1.5)
-        set_tests_properties(holds PROPERTIES RESOURCE_GROUPS gpus:1)
-        set_tests_properties(last PROPERTIES DEPENDS holds)
-    """
-    spec = {"version": {"major": 1, "minor": 0}, "local": [{"gpus": [{"id": "3"}]}]}
-    write(tmp_path, {"spec.json": json.dumps(spec)})
-    with_tests(project, more).ctest("-E", "test_a", "--resource-spec-file", tmp_path / "spec.json")
-    wait_until(lambda: not project.processes())
-    gpu, worker = timeline.lanes(collect([project.build], None))
-    (holds,), (last,) = gpu.bars, worker.bars
-    assert gpu.name == "GPU 3" and last.start > holds.start + holds.seconds - 0.1
-    assert gpu.idle == pytest.approx(1 - holds.seconds / (last.start + last.seconds), abs=0.01)
 
 
 @pytest.fixture(scope="module")

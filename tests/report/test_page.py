@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import textwrap
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -9,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from gen_tests.report.collect import collect
 from gen_tests.report.html import as_html
 from gen_tests.report.outcomes import Attempt, PartOfRow, Report, Run, Test
-from support import ROOT
+from support import PASSES, ROOT, WITH_OUR_MACROS
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 expect.set_options(timeout=30_000)
@@ -26,7 +27,8 @@ def browser():
 @pytest.fixture
 def show(browser, tmp_path):
     """Opens a report's page, which must raise no error or dialog, and load nothing else."""
-    trouble, path, page = [], tmp_path / "report.html", browser.new_page()
+    trouble, path = [], tmp_path / "report.html"
+    page = browser.new_page(locale="en-US", timezone_id="Asia/Tokyo")
     page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
     for event in ("pageerror", "dialog", "console"):
         page.on(event, lambda each: trouble.append(str(each)))
@@ -166,6 +168,136 @@ def test_ten_thousand_tests(show):
     expect(rows(page).first).to_have_text("test_9999")
     page.click("#more")
     expect(rows(page)).to_have_count(400)
+
+
+def on_the_timeline(page, seconds, y):
+    page.locator("#lanes").click(position={"x": page.evaluate(f"timeline.x({seconds})"), "y": y})
+
+
+def test_tests_that_share_a_gpu_have_a_strip_each(show):
+    attempts = [Attempt(status, started=1, seconds=5, devices=["0"]) for status in ("passed", "failed", "passed")]
+    tests = [Test(f"test_{n}", "build", [attempt]) for n, attempt in enumerate(attempts)]
+    page = show(Report([Run("build", started=1, tests=tests)], []))
+    for strip in (1, 2, 0):
+        on_the_timeline(page, 2, 22 * strip + 10)
+        assert page.url.endswith(f"#test=test_{strip}")
+    written = "() => { const all = []; byId('lanes').getContext('2d').fillText = (text) => all.push(text); "
+    assert {"test_0", "test_1", "test_2"} <= set(page.evaluate(written + "drawTimeline(); return all }"))
+
+
+def shards(**seconds):
+    def run(name):
+        attempt = Attempt(cause="wrong", started=1, seconds=seconds[name], devices=["0"])
+        return Run(f"shard-{name}", started=1, tests=[Test(f"test_{name}", f"shard-{name}", [attempt])])
+
+    return Report([run(name) for name in seconds], [])
+
+
+def test_a_lane_ends_where_its_shard_did(show):
+    page = show(shards(long=11, short=2))
+    opacities = """(places) => {
+        const { data, width } = byId("lanes").getContext("2d").getImageData(0, 0, byId("lanes").width, 44);
+        return places.map(([seconds, y]) => data[4 * (y * width + Math.round(timeline.x(seconds))) + 3]);
+    }"""
+    assert page.evaluate(opacities, [[8, 3], [1, 25], [8, 25]]) == [255, 255, 0]
+
+
+def test_a_link_to_a_test_that_has_moved_or_is_gone(show):
+    page = show(shards(a=1, b=1), "#test=test_a&build=shard-b")
+    expect(page.locator("details[open] summary > b")).to_have_text("test_a")
+    expect(page.locator("#gone")).to_be_hidden()
+    page = show(shards(a=1, b=1), "#test=test_c&build=shard-b")
+    expect(page.get_by_role("alert")).to_contain_text("no test named test_c")
+    expect(rows(page)).to_have_count(2)
+
+
+def test_what_failed_recently_and_what_leaked(night, show):
+    page = show(night)
+    recently = page.locator("#failed-recently p")
+    expect(recently).to_have_text(["test_leaks: flaky across runs", "test_passes:"])
+    expect(recently.first.get_by_role("img", name="passed, failed, passed")).to_be_visible()
+    expect(page.locator("#leaks")).to_contain_text("test_leaks: sleep 99")
+    expect(failure(page, "test_flaky").locator("summary")).to_contain_text("passed 1 of 2 attempts")
+    page.select_option("#status", "flaky")
+    expect(rows(page)).to_have_text(["test_hangs", "test_flaky", "test_leaks"])
+
+
+def test_a_link_starts_at_the_top_and_back_returns_to_it(night, show):
+    page = show(night, size={"width": 1280, "height": 300})
+    failure(page, "test_hangs").locator("summary").click()
+    link = failure(page, "test_hangs").get_by_role("link", name="All of team-io")
+    link.scroll_into_view_if_needed()
+    top = page.evaluate("scrollY")
+    link.click()
+    expect(rows(page)).to_have_text(["test_hangs"])
+    assert top > 0 == page.evaluate("scrollY")
+    page.go_back()
+    expect(link).to_be_focused()
+    assert page.evaluate("scrollY") == top
+
+    in_the_table = page.locator("#rows").get_by_role("link", name="test_fails", exact=True)
+    in_the_table.click()
+    page.go_back()
+    expect(in_the_table).to_be_focused()
+
+
+def test_the_table_breaks_no_word_and_the_page_has_one_time_zone(night, show):
+    page = show(night, size={"width": 1120, "height": 800})
+    broken_words = """[...document.querySelectorAll("#rows td, #rows a")].flatMap((cell) => [...cell.childNodes])
+        .filter((node) => node.nodeType === Node.TEXT_NODE)
+        .flatMap((node) => [...node.data.matchAll(/\\w+/g)].filter(({ 0: word, index }) => {
+            const range = new Range();
+            range.setStart(node, index);
+            range.setEnd(node, index + word.length);
+            return range.getClientRects().length > 1;
+        }))"""
+    assert page.evaluate(broken_words) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1120
+    assert "JST" not in page.inner_text("body") and "UTC" not in page.inner_text("body")
+    expect(failure(page, "test_hangs").locator("summary")).to_contain_text(re.compile(r"Nov 17, 2023, 7:13\sAM GMT\+9"))
+    expect(page.locator("#runs")).to_contain_text("GMT+9")
+
+
+def test_a_googletest_binary(project, googletest, show):
+    more = f"""
+        add_test(NAME sums COMMAND {googletest} --gtest_color=yes --gtest_filter=Sums.*)
+        add_test(NAME memory COMMAND {googletest} --gtest_filter=Memory.*)
+        set_tests_properties(sums PROPERTIES GEN_TESTS_OWNER team-math LABELS unit)
+    """
+    project.write("name\ntest_a", top=WITH_OUR_MACROS + more, test_a=PASSES).ctest()
+    for size in (DESKTOP, PHONE):
+        page = show(collect([project.build], None), "#owner=team-math&label=unit", size)
+        expect(rows(page)).to_have_text(["sums"])
+        sums = page.locator("details[open]")
+        expect(sums.locator(".cause")).to_have_text("Failed")
+        expect(sums.locator("pre")).to_contain_text(["sums.cc:4: Failure", "[  FAILED  ] Sums.Early"])
+        expect(sums).to_contain_text("gen-tests adopt DIR --build BUILD")
+        assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
+    page.get_by_role("link", name="Show all", exact=True).click()
+    expect(failure(page, "memory").locator(".cause")).to_have_text("SEGFAULT")
+    expect(page.locator("#timeline")).to_contain_text("lacks 2 plain tests")
+    page.locator("#lanes").focus()
+    expect(page.locator("#pointed")).to_contain_text("worker 1: test_a passed")  # with no idle share
+
+
+def test_of_two_ranks_the_stuck_one_comes_first(project, show):
+    pytest.importorskip("paddle")
+    module = """
+        import time, paddle, paddle.distributed as dist
+        def load():
+            time.sleep(999)
+        def test_it():
+            dist.init_parallel_env()
+            if dist.get_rank() == 1:
+                load()
+            dist.all_reduce(paddle.ones([1]))
+    """
+    project.write("name,ranks,timeout\ntest_a,2,20", test_a=textwrap.dedent(module).lstrip()).ctest()
+    page = show(collect([project.build], None))
+    expect(page.locator("summary .cause")).to_contain_text("others wait for rank 1: it is at test_a.py:3, in load")
+    expect(page.locator(".ranks h4")).to_have_text(["rank 1 holds up the others", "rank 0"])
+    expect(page.locator(".ranks pre").first).to_contain_text('test_a.py", line 3 in load')
+    expect(page.locator(".ranks pre").first).to_be_in_viewport()
 
 
 def test_a_link_opens_a_failure_that_is_far_down(show):

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from gen_tests.report import causes, rank_logs, timeline, trends
+from gen_tests.report import causes, timeline, trends
 from gen_tests.report.collect import collect
 from gen_tests.report.data import as_data
 from gen_tests.report.html import as_html
@@ -16,7 +16,7 @@ from gen_tests.report.markdown import as_markdown
 from gen_tests.report.outcomes import Attempt, PastRun, Report, Run, Test
 from gen_tests.report.readable import readable
 from gen_tests.report.text import summary
-from support import PASSES, write
+from support import PASSES, WITH_OUR_MACROS, write
 
 
 @pytest.fixture(scope="module")
@@ -37,10 +37,11 @@ def test_the_summary(written):
     )
     for line in (
         "test_fails: rank 6 failed in test_fails.T.test_it: AssertionError: ?</script>",
-        "new; recent runs: pass pass pass pass FAIL\n    owner: team-comm\n    notes: see the wiki",
+        "new; recent runs: pass pass pass pass FAIL; passed 0 of 2 attempts\n    owner: team-comm",
+        "owner: team-comm\n    notes: see the wiki",
         "test_overruled: CTest failed it: Error regular expression found",
         "test_should_fail: CTest failed it: it passed, and WILL_FAIL says that it must not",
-        "plain_fails: failed, and its output ends with: its last words\n    new (no history)",
+        "plain_fails: Failed\n    new (no history)",
         "plain_missing: CTest could not start it: Unable to find executable: /no/such/program",
         "KeyError: 'second try'\n    attempt 1: failed in test_fails_two_ways.T.test_it: AssertionError: first try",
     ):
@@ -49,8 +50,15 @@ def test_the_summary(written):
         "  2 tests with one cause: ModuleNotFoundError: No module named 'not_"
     )
     assert "test_hangs: timed out" in section(text, "Still failing")
-    assert "failing since 2023-11-16 22:13 UTC (3 runs); recent runs: pass flaky FAIL FAIL FAIL" in text
-    assert "flaky in 2 of 3 runs" in section(text, "Flaky")
+    assert (
+        "failing since 2023-11-16 22:13 UTC (3 runs); flaky across runs; recent runs: pass flaky FAIL FAIL FAIL" in text
+    )
+    assert "flaky in 2 of 3 runs; recent runs: pass flaky flaky; passed 1 of 2 attempts" in section(text, "Flaky")
+    assert section(text, "Failed recently").splitlines() == [
+        "  test_leaks: flaky across runs; recent runs: pass FAIL pass",
+        "  test_passes: recent runs: FAIL pass",
+    ]
+    assert "adopt DIR --build BUILD" in section(text, "Plain tests")
     assert re.fullmatch(r"  test_pass: \S+ s, usually 0.1 s", section(text, "Much slower"))
     assert "no driver (2): test_skips, test_skips_too" in text and "disabled in CTest (1): test_disabled" in text
     assert "test_leaks: sleep 99" in text
@@ -90,11 +98,21 @@ def test_junit_has_an_entry_for_each_case(ran, written):
         "test_disabled.test_disabled": ["skipped"],
     }
     assert {name: cases[name] for name in expected} == expected
-    assert (root.get("tests"), root.get("failures"), root.get("skipped")) == (str(len(cases)), "9", "6")
+    # The schema of Jenkins' xUnit plugin allows no other attribute here, and requires a type of each earlier attempt.
+    assert root.attrib == {"name": "gen_tests", "tests": str(len(cases)), "failures": "9", "errors": "0"}
+    assert all(each.get("type") for tag in ("flakyFailure", "rerunFailure") for each in root.iter(tag))
+    assert sum(int(suite.get("skipped")) for suite in root) == 6
+    assert "its last words" in root.findtext("testsuite[@name='plain_fails']/system-out")
     failure = root.findtext("testsuite[@name='test_fails']/testcase/failure")
     assert ran.hostile in failure and f'File "{ran.suite / "test_fails.py"}"' in failure
     hang = root.findtext("testsuite[@name='test_hangs']/testcase/failure")
     assert "rank 1" in hang and 'test_hangs.py", line 3' in hang
+
+
+def test_junit_tells_the_cases_of_two_modules_apart():
+    cases = [{"id": f"{module}.T.test_it", "status": "passed", "seconds": 1, "text": ""} for module in ("a", "b")]
+    root = ElementTree.fromstring(as_junit(report_of(Attempt("passed", cases=cases))))
+    assert [case.get("classname") for case in root.iter("testcase")] == ["test_0.a.T", "test_0.b.T"]
 
 
 def rendered(markdown):
@@ -106,13 +124,41 @@ def test_markdown_keeps_output_as_text(written):
     assert page.startswith("<h2>❌ 18 tests: 8 failed")
     assert page.index("New failures") < page.index("Still failing") < page.index("Much slower")
     assert "&lt;img src=x onerror=alert(1)&gt; ]]&gt; &amp; @STYLE@ `` [a](b)</code>" in page
-    assert set(re.findall(r"<(\w+)", page)) == {"h2", "h3", "ul", "li", "code", "strong"}
+    assert set(re.findall(r"<(\w+)", page)) == {"h2", "h3", "ul", "li", "code", "strong", "p"}
 
 
 def test_markdown_stays_short_enough_for_a_comment():
     report = report_of(*(Attempt(cause=f"{number} `a`\n# b " * 999, rerun="x" * 9000) for number in range(500)))
     markdown = as_markdown(report).decode()
     assert len(markdown) < 65_536 and "<h1" not in rendered(markdown)
+
+
+@pytest.mark.parametrize("failures", [16, 1000, 20_000])
+def test_markdown_has_the_failures_that_fit_and_the_names_of_the_rest(failures):
+    markdown = as_markdown(report_of(*(Attempt(cause=f"cause {n} " + "x" * 200) for n in range(failures)))).decode()
+    in_full, named = markdown.count("`cause "), len(set(re.findall(r"`test_\d+`", markdown)))
+    rest = re.findall(r"- (\d+) more", markdown)
+    assert in_full + sum(map(int, rest)) == failures and len(markdown) <= 60_000
+    assert not rest or len(markdown) > 59_700
+    assert in_full >= 10 and (named == failures or failures > 5000)
+
+
+def test_the_pass_rate_of_repeated_tests(project):
+    third = 'sh -c "echo >> count; test $(wc -l < count) -lt 3"'
+    more = f"add_test(NAME plain COMMAND {third})"
+    project.write("name\ntest_a", top=WITH_OUR_MACROS + more, test_a=PASSES).ctest("--repeat", "until-fail:4")
+    text = project.gen_tests("report", project.build, status=1)
+    assert "passed 2 of 3 attempts" in section(text, "New failures")
+    assert section(text, "Repeated") == "  passed 4 of 4 attempts (1): test_a"
+
+
+@pytest.mark.parametrize(
+    ("runs", "is_intermittent"), [("pfp", True), ("fpf", True), ("ffp", False), ("ppf", False), ("ppp", False)]
+)
+def test_intermittent(runs, is_intermittent):
+    *earlier, now = ({"p": "passed", "f": "failed"}[letter] for letter in runs)
+    test = Test("a", "", [Attempt(now)], earlier=[PastRun(1, each, 1) for each in earlier])
+    assert as_data(Report([Run("", tests=[test])], []))["tests"][0]["intermittent"] == is_intermittent
 
 
 def test_only_the_last_run_counts_but_history_accumulates(project, tmp_path):
@@ -178,6 +224,13 @@ def test_every_form_says_simulated():
     assert [test["simulated"] for test in as_data(report)["tests"]] == [True, False]
 
 
+def test_gpus_that_cannot_be_simulated_are_not_counted_as_simulated(project):
+    pytest.importorskip("torch")
+    project.write("name,gpus,framework\ntest_a,2,torch", test_a=PASSES)
+    assert "cannot be simulated" in project.ctest(env={"GEN_TESTS_DEVICE": "simulate"})["test_a"].output
+    assert not collect([project.build], None).simulated
+
+
 def test_every_form_has_the_command_that_reruns():
     report = report_of(Attempt(cause="failed", rerun="gen-tests run test_0 -k test_it"))
     for text in (summary(report), as_markdown(report).decode(), as_junit(report).decode()):
@@ -216,14 +269,16 @@ def test_only_failures_with_one_cause_are_grouped():
         raised("KeyError: 1", "d"),
         raised("KeyError: 2", "e"),
         *[Attempt(cause=cause) for cause in ("SEGFAULT", "timed out after 5 s", "rank 1 was killed by SIGSEGV") * 2],
+        *[Attempt("timed out", "timed out (the limit is 5 s), in test_m.test_it; before that, KeyError: 'x'")] * 4,
+        *[Attempt(cause="CTest failed it: ValueError: found", is_judged_by_ctest=True)] * 2,
+        *[Attempt(cause="it needs 4 GPUs", is_untested=True)] * 2,
     )
     shared = [(cause, len(tests)) for cause, tests in causes.sections(report)[0].groups if len(tests) > 1]
-    assert shared == [("MemoryError: tried to allocate 1.5 GiB on GPU 1", 2), ("the check at helper.py:7", 2)]
-
-
-def test_in_a_hang_the_rank_that_is_elsewhere_matters():
-    stacks = [{"rank": rank, "text": f"Thread 0x{rank}\n{'load' if rank == 6 else 'barrier'}"} for rank in range(8)]
-    assert rank_logs.ranks_that_matter(Attempt(stacks=stacks))[0] == [6]
+    assert shared == [
+        ("MemoryError: tried to allocate 1.5 GiB on GPU 1", 2),
+        ("the check at helper.py:7", 2),
+        ("it needs 4 GPUs", 2),
+    ]
 
 
 def test_output_as_a_terminal_shows_it():

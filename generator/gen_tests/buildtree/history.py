@@ -30,10 +30,11 @@ Entry = collections.namedtuple("Entry", ["test", "run", "time", "status", "secon
 _TYPES: tuple[type | tuple[type, ...], ...] = (str, str, (int, float), str, (int, float))
 
 
-def append(path: PathLike, entry: Entry) -> None:
+def append(path: PathLike, *entries: Entry) -> None:
+    # The line break comes first, so that a torn line cannot take this one with it.
+    lines = "".join(f"\n{json.dumps(entry)}" for entry in entries)
     with _locked(path), open(path, "ab", buffering=0) as file:
-        # The line break comes first, so that a torn line cannot take this one with it.
-        file.write(f"{'' if file.tell() else _HEADER}\n{json.dumps(entry)}".encode())
+        file.write(f"{'' if file.tell() else _HEADER}{lines}".encode())
 
 
 def read(path: PathLike, tests: Iterable[str] | None = None) -> list[Entry]:

@@ -43,12 +43,17 @@ def plain_tests_mark(build: PathLike) -> str:
     return os.path.join(state_folder(build), "has-plain-tests")
 
 
+def plain_tests_file(build: PathLike) -> str:
+    """What CTest has said of those tests. Configuring removes it, and the next run of ctest writes it."""
+    return os.path.join(state_folder(build), "plain-tests.json")
+
+
 def ctest_folder(build: PathLike) -> str:
     return os.path.join(state_folder(build), "ctest")
 
 
 def ctest_file(build: PathLike, run: str, kind: str) -> str:
-    """What is kept of CTest's last run: its `log`, its list of `skips`, and the `clock` of its plain tests."""
+    """What is kept of CTest's last run: its `log`, and its list of `skips`."""
     return os.path.join(ctest_folder(build), f"{run}.{kind}")
 
 

@@ -23,8 +23,9 @@ _END_OF_PREAMBLE = "Test timeout computed to be:"
 
 def command(build: Path, tests: Sequence[Registered], everything: Sequence[Registered], jobs: int | None) -> list[str]:
     words = [find_tool("ctest"), "--test-dir", str(build), "--no-tests=error"]
-    # Only from this copy of its output can the report say how a plain test died.
     (build / "Testing").mkdir(exist_ok=True)
+    words += ["--output-junit", str(build / "Testing" / "junit.xml")]
+    # CTest 3.25 says how a plain test died only in what it prints.
     words += ["--output-log", str(build / "Testing" / "ctest.txt")]
     if jobs or "CTEST_PARALLEL_LEVEL" not in os.environ:
         words.append(f"-j{jobs or _usable_cores()}")

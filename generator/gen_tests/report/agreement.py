@@ -1,14 +1,14 @@
-"""One run's tests, from our supervisors' results and CTest's log. Where the two differ, CTest has the last word."""
+"""One run's tests, from our supervisors' results and CTest's. Where the two differ, CTest has the last word."""
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gen_tests.buildtree.ctest_entry import Entry, Status
 from gen_tests.outcome import Outcome
-from gen_tests.report import ctest_summary, described, drop_in, plain, plain_times
-from gen_tests.report.ctest_log import Entry, LogStatus
+from gen_tests.report import described, drop_in, plain
 from gen_tests.report.ctest_records import Records, Source
 from gen_tests.report.described import Description
 from gen_tests.report.outcomes import Attempt, Test
@@ -35,33 +35,29 @@ def tests_of(build: Path, results: list[SupervisedAttempt], records: Records) ->
     everyone = _paired(results, records)
     is_listing_needed = any(not each.has_a_row and each.name not in supervised for each in everyone)
     descriptions = (described.of_plain_tests(build) if is_listing_needed else {}) | supervised
-    summary = ctest_summary.read(path for source in records.sources for path in source.summaries)
 
     tests = []
-    unsupervised: dict[Path, list[tuple[Entry, Attempt, str]]] = defaultdict(list)
+    unsupervised: list[tuple[Entry, Attempt]] = []
     for seen in everyone:
         about = descriptions.get(seen.name, _UNDESCRIBED)
         attempts = [result.attempt for result in seen.results]
         for from_last, (source, entry) in enumerate(reversed(seen.entries)):
-            # CTest's summaries and its list of skips are of each test's last attempt.
-            ending = summary.endings.get(entry.name, "") if from_last == 0 else ""
-            is_skipped = from_last == 0 and entry.name in source.skipped
-            ctests = plain.as_attempt(entry, is_skipped, ending, about.timeout or source.timeout)
+            ctests = plain.as_attempt(entry, about.timeout or source.timeout)
             if from_last >= len(seen.results):
                 attempts.insert(0, ctests)
-                unsupervised[source.log.path].append((entry, ctests, ending))
+                unsupervised.append((entry, ctests))
             elif drop_in.has_failed_elsewhere(result := seen.results[-1 - from_last], ctests, about):
                 ctests.ranks, ctests.started = result.attempt.ranks, result.attempt.started
                 attempts[-1 - from_last] = ctests
-                unsupervised[source.log.path].append((entry, ctests, ending))
+                unsupervised.append((entry, ctests))
             else:
                 _overrule(result, ctests, about)
-        labels = about.labels or summary.labels.get(seen.name, [])
-        is_disabled = any(entry.status is LogStatus.DISABLED for _, entry in seen.entries)
+        labels = about.labels or [label for _, entry in seen.entries[-1:] for label in entry.labels]
+        is_disabled = any(entry.status is Status.DISABLED for _, entry in seen.entries)
         facts = (labels, about.owner, about.notes, is_disabled, about.command)
-        tests.append(Test(seen.name, str(build), attempts, *facts, part=about.part))
-    for source in records.sources:
-        _complete(source, sorted(unsupervised[source.log.path], key=lambda each: each[0].end))
+        has_gaps = not records.is_kept and not seen.has_a_row
+        tests.append(Test(seen.name, str(build), attempts, *facts, has_gaps=has_gaps, part=about.part))
+    plain.add_output(unsupervised)
     _add_failures(tests, records.failed_elsewhere, build)
     return sorted(tests, key=lambda test: test.name)
 
@@ -77,8 +73,9 @@ def _paired(results: list[SupervisedAttempt], records: Records) -> list[_Seen]:
             ids_by_name[result.name].add(result.id)
     others: dict[tuple[str, int], _Seen] = {}
     for source in records.sources:
-        for entry in source.log.entries:
-            if test_id := _id_of(entry, ids_by_name[entry.name]):
+        uses = Counter(entry.name for entry in source.entries)
+        for entry in source.entries:
+            if test_id := _id_of(entry, ids_by_name[entry.name], uses[entry.name] == 1):
                 seen = ours[test_id]
             elif entry.name in dropped_in:  # which are stored only under a name that no other test has
                 seen = dropped_in[entry.name]
@@ -88,10 +85,11 @@ def _paired(results: list[SupervisedAttempt], records: Records) -> list[_Seen]:
     return [*ours.values(), *dropped_in.values(), *others.values()]
 
 
-def _id_of(entry: Entry, ids: set[str]) -> str | None:
+def _id_of(entry: Entry, ids: set[str], is_alone: bool) -> str | None:
     """Tests in two folders may share a name, and one of them may be plain. Our command ends with the test's id."""
-    arguments = entry.command.partition(plain_times.SUPERVISOR)[2]
-    return next((test_id for test_id in ids if f'"{test_id}"' in arguments), None)
+    if entry.command is None:
+        return min(ids) if ids and is_alone else None
+    return next((test_id for test_id in ids if f'"{test_id}"' in entry.supervisors_arguments), None)
 
 
 def _overrule(result: SupervisedAttempt, ctests: Attempt, about: Description) -> None:
@@ -105,7 +103,7 @@ def _overrule(result: SupervisedAttempt, ctests: Attempt, about: Description) ->
     if ctests.has_failed and not ours.has_failed:
         unexplained = "it passed, and WILL_FAIL says that it must not" if about.will_fail else "it gave no reason"
         ours.status, ours.cause = ctests.status, f"CTest failed it: {ctests.cause or unexplained}"
-        ours.report = ours.cause
+        ours.report, ours.is_judged_by_ctest = ours.cause, True
     elif ctests.status == Outcome.TIMED_OUT and (not result.is_final or is_outlived):
         ours.status, ours.cause, ours.report = Outcome.TIMED_OUT, ctests.cause, ctests.cause
     elif ctests.status == Outcome.SKIPPED and ours.status != Outcome.SKIPPED and result.is_final:
@@ -121,22 +119,13 @@ def _overrule(result: SupervisedAttempt, ctests: Attempt, about: Description) ->
         ours.status, ours.cause = Outcome.PASSED, ""
 
 
-def _complete(source: Source, unsupervised: list[tuple[Entry, Attempt, str]]) -> None:
-    plain.add_output((each for each in unsupervised if each[0].status is LogStatus.FAILED), source.log.path)
-    if source.clock and source.started and source.clock.is_file():
-        ran = [
-            (entry, attempt)
-            for entry, attempt, _ in unsupervised
-            if entry.status in (LogStatus.PASSED, LogStatus.FAILED)
-        ]
-        plain_times.add_times(source.clock, source.log.path, source.started, ran)
-
-
 def _add_failures(tests: list[Test], names: list[str], build: Path) -> None:
     by_name = {test.name: test for test in tests}
     cause = "CTest counts it as failed in its last run, of which the log is gone"
     for name in names:
         if name not in by_name:
-            tests.append(Test(name, str(build), [Attempt(Outcome.FAILED, cause)]))
+            tests.append(
+                Test(name, str(build), [Attempt(Outcome.FAILED, cause, is_judged_by_ctest=True)], has_gaps=True)
+            )
         elif not by_name[name].last.has_failed:
             by_name[name].last.status, by_name[name].last.cause = Outcome.FAILED, cause

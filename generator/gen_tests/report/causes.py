@@ -6,6 +6,7 @@ import re
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from gen_tests.outcome import Outcome
 from gen_tests.report import trends
 from gen_tests.report.outcomes import FLAKY, Attempt, Report, Test
 
@@ -15,9 +16,6 @@ _ASSERTION = re.compile(r"AssertionError|assert |[\w.]*(?:Failed|Mismatch)\b")
 _FRAME = re.compile(r'(?m)^ *File "(.*)", line (\d+)|^(\S+\.py):(\d+):')
 _INSTALLED = re.compile(r"[/\\](?:site-packages|dist-packages|unittest|gen_tests)[/\\]")
 _VARYING = re.compile(r"0x[0-9a-fA-F]+|\d+\.\d+|\d{3,}|(?<=rank )\d+|(?<=GPU )\d+")
-_SAYS_LITTLE = re.compile(
-    r"failed without|timed out[^,;]*$|the (?:launcher|process|test) |CTest (?:counts|failed)|\w+$"
-)
 
 
 class CauseGroup(NamedTuple):
@@ -34,7 +32,8 @@ def sections(report: Report) -> list[Section]:
     failed = [test for test in report.tests if test.last.has_failed]
     by_title = {
         "New failures": [test for test in failed if trends.is_new(test)],
-        "Still failing": [test for test in failed if not trends.is_new(test)],
+        "Failures of unknown age": [test for test in failed if not trends.is_age_known(test)],
+        "Still failing": [test for test in failed if trends.streak(test).since is not None],
         "Flaky": [test for test in report.tests if test.status == FLAKY],
     }
     return [Section(title, _grouped(tests)) for title, tests in by_title.items() if tests]
@@ -50,11 +49,14 @@ def _grouped(tests: list[Test]) -> list[CauseGroup]:
 
 
 def _signature(attempt: Attempt) -> tuple[Hashable, str]:
-    """What failures with one cause have in common, and that in words. When in doubt, a failure stands alone."""
+    """What failures with one cause have in common, and that in words. None for a failure that stands alone."""
+    if attempt.is_judged_by_ctest or attempt.status != Outcome.FAILED:
+        return None, attempt.cause  # a status or a timeout is no cause
+    if attempt.disagreement or attempt.has_sanitizer_report:
+        return attempt.cause, attempt.cause
     exception = _EXCEPTION.search(attempt.cause)
     if not exception:
-        says_little = _SAYS_LITTLE.match(attempt.cause) or re.fullmatch(r"rank \d+ (\w+ ){2,3}\w+", attempt.cause)
-        return None if says_little else re.sub(r"(?<=rank )\d+", "", attempt.cause), attempt.cause
+        return attempt.cause if attempt.could_not_start else None, attempt.cause
     words = exception[1]
     if not _ASSERTION.match(words) and ": " in words:
         return _VARYING.sub("#", words), words

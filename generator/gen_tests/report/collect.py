@@ -8,14 +8,15 @@ from pathlib import Path
 
 from gen_tests.base.errors import Diagnostic, InputError, display_path
 from gen_tests.base.wording import some
-from gen_tests.buildtree import drop_in_runs, paths
+from gen_tests.buildtree import drop_in_runs, last_run, paths
+from gen_tests.buildtree.last_run import LastRun
 from gen_tests.buildtree.records import DamagedError
 from gen_tests.outcome import Outcome
 from gen_tests.report import agreement, ctest_records, parts, past, rank_logs, stored
 from gen_tests.report.ctest_records import Records
 from gen_tests.report.outcomes import Report, Run
 from gen_tests.report.readable import readable
-from gen_tests.report.stored import Part, SupervisedAttempt
+from gen_tests.report.stored import SupervisedAttempt
 
 _NAMES_SHOWN = 10
 
@@ -50,10 +51,15 @@ def _add_run(report: Report, build: Path) -> set[str]:
         report.problems.append(_why_not_started(build, not_started))
         return set()
 
-    run, starts = _read_record(build, report)
-    records = ctest_records.kept(build, starts) if starts else ctest_records.left_by_ctest(build, run.started)
-    run_ids = {run.id, *(start.run for start in starts)} if run.id else set()
-    drop_in_ids = {each for source in records.sources for each in drop_in_runs.with_log(build, source.log.path)}
+    last = _read_record(build, report)
+    run = Run(str(build), last.id, last.host, last.started, last.devices, last.shard) if last else Run(str(build))
+    records = (
+        ctest_records.kept(build, last) if last and last.parts else ctest_records.left_by_ctest(build, run.started)
+    )
+    run_ids = {last.id, *(part.run for part in last.parts)} if last else set()
+    drop_in_ids = {
+        each for source in records.sources if source.log for each in drop_in_runs.with_log(build, source.log)
+    }
     results, damaged = _read_results(build, run_ids | drop_in_ids)
     run.tests = agreement.tests_of(build, results, records)
     report.runs.append(run)
@@ -67,16 +73,16 @@ def _why_not_started(build: Path, note: Path) -> str:
     return f"the last ctest in {build} could not start its tests: {why or 'it was stopped, or is starting just now'}"
 
 
-def _read_record(build: Path, report: Report) -> tuple[Run, list[Part]]:
+def _read_record(build: Path, report: Report) -> LastRun | None:
     path = Path(paths.last_run_file(build))
     try:
-        return stored.read_run(path, build)
+        return last_run.read(build)
     except DamagedError as error:
         report.damage.append(error.diagnostic)
     except FileNotFoundError:
         if Path(paths.ctest_folder(build)).is_dir():
             report.problems.append(f"{display_path(path)} is missing; copy it again, or run ctest again")
-    return Run(str(build)), []
+    return None
 
 
 def _read_results(build: Path, run_ids: set[str]) -> tuple[list[SupervisedAttempt], list[DamagedError]]:

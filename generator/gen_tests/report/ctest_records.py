@@ -8,65 +8,69 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gen_tests.base.errors import display_path
-from gen_tests.buildtree import paths
-from gen_tests.report import ctest_log
-from gen_tests.report.ctest_log import Log, LogStatus
-from gen_tests.report.stored import Part
-from gen_tests.schedule import ctest_run
+from gen_tests.base.reading import text_or_blank
+from gen_tests.buildtree import ctest_log, paths
+from gen_tests.buildtree.ctest_entry import Entry
+from gen_tests.buildtree.last_run import LastRun
+from gen_tests.report import ctest_entries
 
 TEMPORARY = "Testing/Temporary"
+COSTS = "CTestCostData.txt"
+# Where a tree without our macros may have CTest's results as XML.
+_XML_FILES = ("*.xml", "Testing/*.xml", "Testing/*/*Test.xml")
 # A file's time is coarser than the clock.
 _CLOCK_SLACK_SECONDS = 0.05
 
 
 @dataclass
 class Source:
-    """A log, and the files that say what it leaves out."""
+    """One start of CTest's tests."""
 
-    log: Log
-    skipped: set[str]
-    summaries: list[Path]
-    clock: Path | None = None
-    started: float | None = None
+    entries: list[Entry]
+    log: Path | None
     timeout: float = 0  # of tests that have none of their own
 
 
 @dataclass
 class Records:
     sources: list[Source] = field(default_factory=list)
-    failed_elsewhere: list[str] = field(default_factory=list)  # CTest counts them as failed, and no log does
+    failed_elsewhere: list[str] = field(default_factory=list)  # CTest counts them as failed, and no source does
     problems: list[str] = field(default_factory=list)
+    is_kept: bool = False  # when ctest started, which also puts the run before into the history
 
 
-def kept(build: Path, parts: list[Part]) -> Records:
-    """The logs that were linked into our folder when ctest started."""
-    records = Records()
-    for part in parts:
-        path, skips, clock = (Path(paths.ctest_file(build, part.run, kind)) for kind in ("log", "skips", "clock"))
-        original = build / part.log
+def kept(build: Path, run: LastRun) -> Records:
+    """Of a run whose logs were linked into our folder when ctest started."""
+    records = Records(is_kept=True)
+    for part in run.parts:
+        path, original = Path(paths.ctest_file(build, part.run, "log")), build / part.log
         if not path.is_file():
             records.problems.append(f"CTest's log of the run in {build} is missing; copy all of its folder GenTests")
             continue
-        log = ctest_log.read(path)
+        log = ctest_log.read(path, run.skip_list_of(part, build))
+        entries, summaries = log.entries, [build / name for name in part.summaries]
         if not log.is_finished:
             records.problems.append(_unfinished(build))
-        elif part is parts[-1] and _is_of_another_run(original, path):
+        elif part is run.parts[-1] and _is_of_another_run(original, path):
             records.problems.append(
                 f"{display_path(original)} is from a later ctest, which could not start or was not recorded; "
                 "run ctest again"
             )
-        skip_list = Path(ctest_run.skip_list_of(str(original))) if part is parts[-1] else skips
-        summaries = [*_dashboard_file(original), *(build / name for name in part.summaries)] if log.is_finished else []
-        records.sources.append(Source(log, _names_in(skip_list), summaries, clock, part.started, part.timeout or 0))
+        elif entries:
+            if part is run.parts[-1]:  # which has replaced the others' XML
+                failed = _read_costs(original.with_name(COSTS))[1]
+                entries = ctest_entries.best_of(entries, [*_dashboard_file(original), *summaries], failed, True)
+            entries = ctest_entries.with_printed_endings(entries, summaries)
+        records.sources.append(Source(entries, path, part.timeout or 0))
     return records
 
 
 def left_by_ctest(build: Path, started: float | None) -> Records:
     """For a run whose log we could not keep, as in a tree without our macros. `started` is known with them."""
     folder = build / TEMPORARY
-    costs = folder / "CTestCostData.txt"
+    costs = folder / COSTS
     never_passed, failed = _read_costs(costs)
-    # CTest writes the costs and then ends the log. A copy's files may have any times, so a lone log always counts.
+    # CTest writes the costs, then its XML, and ends the log. A copy's files may have any times, so a lone log counts.
     since = max(started or 0, _time_of(costs)) - _CLOCK_SLACK_SECONDS
     every = sorted([*folder.glob("LastTest.log"), *folder.glob("LastTest_*.log")], key=_time_of, reverse=True)
     logs = [ctest_log.read(path) for path in every if _time_of(path) >= since or (len(every) == 1 and not started)]
@@ -77,22 +81,25 @@ def left_by_ctest(build: Path, started: float | None) -> Records:
     if any(_time_of(path) > ended for path in leftovers) or (logs and not logs[0].is_finished):
         records.problems.append(_unfinished(build))
     elif every and (not logs or logs[0].is_listing):
-        # Even beside a dashboard's own log: the listing may have replaced that of a later run.
+        # Even beside XML or a dashboard's own log: the listing may have replaced that of a later ctest that failed.
         records.problems.append(
             f"CTest's log in {build} names no test: none was selected, or a listing such as ctest -N has replaced it; "
             "run ctest again, and report first"
         )
-    logged_failures = set()
+    entries = []
     if log := next((each for each in logs if not each.is_listing), None):
-        skip_list = Path(ctest_run.skip_list_of(str(log.path)))
+        skip_list = ctest_log.skip_list_of(log.path)
         is_current = _time_of(skip_list) >= _time_of(costs)
-        skipped = {name for name in _names_in(skip_list) if is_current or name in never_passed}
-        records.sources.append(Source(log, skipped, _dashboard_file(log.path)))
-        logged_failures = {
-            each.name for each in log.entries if each.status in (LogStatus.FAILED, LogStatus.NOT_STARTED)
-        }
+        skipped = {name for name in ctest_log.names_in(skip_list) if is_current or name in never_passed}
+        entries = ctest_log.with_skips(log.entries, skipped)
+    if costs.is_file() and (not log or log.is_finished):
+        xml_files = [path for pattern in _XML_FILES for path in build.glob(pattern) if _time_of(path) >= since]
+        entries = ctest_entries.best_of(entries, sorted(xml_files, key=_time_of, reverse=True), failed, False)
+    if log or entries:
+        records.sources.append(Source(entries, log.path if log else None))
     if _time_of(costs) >= since:
-        records.failed_elsewhere = [name for name in failed if name not in logged_failures]
+        shown = ctest_entries.failures_in(entries)
+        records.failed_elsewhere = [name for name in failed if name not in shown]
     return records
 
 
@@ -112,18 +119,10 @@ def _dashboard_file(log: Path) -> list[Path]:
     return [log.parents[1] / tag[1] / name] if tag else []
 
 
-def _names_in(numbered_list: Path) -> set[str]:
-    return {line.partition(":")[2] for line in _text_of(numbered_list).splitlines()}
-
-
 def _read_costs(path: Path) -> tuple[set[str], list[str]]:
     """The tests that have never passed in this tree, and those that failed in its last finished run."""
-    costs, _, failures = f"\n{_text_of(path)}".partition("\n---\n")
+    costs, _, failures = f"\n{text_or_blank(str(path))}".partition("\n---\n")
     return set(re.findall(r"(?m)^(.*) 0 \S+$", costs)), failures.splitlines()
-
-
-def _text_of(path: Path) -> str:
-    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
 
 
 def _time_of(path: Path) -> float:

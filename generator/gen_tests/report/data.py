@@ -8,7 +8,10 @@ from gen_tests.report import causes, parts, trends
 from gen_tests.report.outcomes import Attempt, Report, Test
 
 FORMAT = 1
-_OURS_ALONE = ("is_simulated", "cause_names_the_rank", "divided", "part", "parts")
+_OURS_ALONE = (
+    *("is_simulated", "cause_names_the_rank", "divided", "has_sanitizer_report", "is_untested", "is_judged_by_ctest"),
+    *("part", "parts", "has_gaps"),
+)
 
 
 def as_data(report: Report) -> dict[str, Any]:
@@ -37,6 +40,7 @@ def _test(test: Test) -> dict[str, Any]:
         "attempts": [_attempt(attempt) for attempt in test.attempts],
         "flaky_runs": flaky_runs,
         "runs": runs,
+        "intermittent": trends.is_intermittent(test),
         "earlier": [run._asdict() for run in test.earlier],
         "new": trends.is_new(test),
         "failing_since": trends.streak(test).since if test.last.has_failed else None,

@@ -10,7 +10,7 @@ from gen_tests.base.errors import InputError
 from gen_tests.buildtree import manifest
 from gen_tests.model import part_suffix
 from gen_tests.report.outcomes import PartOfRow
-from gen_tests.schedule.listing import list_tests
+from gen_tests.schedule import plain_tests
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,5 @@ def _part_of(spec: manifest.Spec) -> PartOfRow | None:
 
 
 def of_plain_tests(build: Path) -> dict[str, Description]:
-    """By name. Only CTest knows them, and only in the whole tree: not in a copy of its two folders."""
-    with contextlib.suppress(InputError, OSError):
-        if (build / "CTestTestfile.cmake").is_file():
-            return {
-                test.name: Description(
-                    test.properties.get("LABELS", []),
-                    timeout=test.properties.get("TIMEOUT", 0),
-                    will_fail=test.properties.get("WILL_FAIL", False),
-                )
-                for test in list_tests(build)
-            }
-    return {}
+    """By name."""
+    return {test.pop("name"): Description(**test) for test in plain_tests.descriptions(build)}

@@ -18,7 +18,7 @@ def attempts_by_name(results: list[SupervisedAttempt]) -> dict[str, list[Supervi
 
 
 def has_failed_elsewhere(result: SupervisedAttempt, ctests: Attempt, about: Description) -> bool:
-    """Whether mpiexec has passed, and only the test's output can say why its script has not."""
+    """Whether mpiexec has passed, and only the test's output can show why its script has not."""
     is_unexplained = ctests.status == Outcome.FAILED and not ctests.cause and not about.will_fail
     return result.caller is not None and is_unexplained and not result.attempt.has_failed
 

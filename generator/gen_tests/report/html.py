@@ -12,7 +12,7 @@ from gen_tests.base.installation import data_folder
 from gen_tests.report import causes, parts, pictures, rank_logs, timeline, trends, wording
 from gen_tests.report.outcomes import Attempt, Report, Run, Test
 
-_SCRIPTS = ("common.js", "view.js", "failures.js", "timeline.js", "table.js", "page.js")
+_SCRIPTS = ("common.js", "view.js", "steps.js", "failures.js", "findings.js", "timeline.js", "table.js", "page.js")
 _LONGEST_REPORT = 6000
 _LAST_CALLS = re.compile(r"\nrank \d+ .*; its last calls:(?:\n  .*)*")
 
@@ -41,10 +41,13 @@ def _data(report: Report) -> dict[str, Any]:
         "runs": [[run.build, run.host, run.started] for run in report.runs],
         "lanes": list(timeline.lanes(report)),
         "untimed": sum(len(timeline.untimed(run)) for run in report.runs),
+        "aboutPlainTests": wording.ABOUT_PLAIN_TESTS,
         "sections": [
             [title, [[cause, [index[id(test)] for test in tests]] for cause, tests in groups]]
             for title, groups in causes.sections(report)
         ],
+        "failedRecently": [index[id(test)] for test, _ in wording.failed_recently(report)],
+        "leaks": [[index[id(test)], leak] for test, leak in wording.leaks(report)],
         "slower": [[index[id(test)], times] for test, times in wording.slower(report)],
         "tests": [_test(test, run) for run in report.runs for test in run.tests],
         "inParts": [_row(row, index) for row in parts.rows(report) if row.parts],
@@ -72,13 +75,19 @@ def _test(test: Test, run: Run) -> dict[str, Any]:
     fields |= {"labels": test.labels, "owner": test.owner, "notes": test.notes, "device": attempt.device}
     remarks = [*attempt.notes, *(f"not judged: {calls}" for calls in attempt.unjudged), *attempt.leaks]
     fields |= {"cause": wording.cause(attempt), "remarks": remarks}
-    if attempt.has_failed:
-        fields |= {"age": trends.age(test), "isNew": trends.is_new(test)}
+    # What few tests have is left out of the others, since there may be many thousands.
+    if rate := wording.pass_rate(test):
+        fields["passRate"] = rate
+    if trends.is_intermittent(test):
+        fields["intermittent"] = wording.INTERMITTENT
+    if attempt.has_failed or trends.has_failed_recently(test):
         fields["recent"] = trends.recent_runs(test, run.started)
-        fields["attemptCount"] = len(test.attempts)
+    if attempt.has_failed:
+        # The page writes every date in the reader's time zone.
+        fields |= {"age": trends.age(test, lambda _: "{since}"), "since": trends.streak(test).since}
+        fields |= {"isNew": trends.is_new(test), "isPlain": wording.is_plain_failure(test)}
+        fields |= {"attemptCount": len(test.attempts), "otherCauses": wording.other_causes(test)}
         fields["attempts"] = [_attempt(number, each) for number, each in reversed(test.failed_attempts)]
-    elif trends.flaky_runs(test)[0]:
-        fields["remarks"] = [*remarks, "flaky in {} of {} runs".format(*trends.flaky_runs(test))]
     return fields
 
 

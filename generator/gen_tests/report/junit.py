@@ -28,6 +28,7 @@ def as_junit(report: Report) -> bytes:
         counts = Counter(each.tag for each in element.iter())
         totals = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
         element.attrib |= {name: str(counts[tag]) for name, tag in totals.items()}
+    del root.attrib["skipped"]  # which the schema of Jenkins' xUnit plugin refuses there
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return document
@@ -41,7 +42,8 @@ def _add_suite(root: Element, test: Test) -> None:
     _add_properties(suite, [("owner", test.owner), *labels, ("device", last.device), ("strict", strict)])
     # Most readers show only names, and must not count a simulated case's history as the real one's.
     mark = _SIMULATED if last.is_simulated else ""
-    entries = {case["id"]: _add_case(suite, test, case, mark) for case in last.cases}
+    has_modules = len({case["id"].partition(".")[0] for case in last.cases}) > 1
+    entries = {case["id"]: _add_case(suite, test, case, mark, has_modules) for case in last.cases}
     failed = [entry for entry in entries.values() if entry.find("failure") is not None]
     if not entries or (last.has_failed and not failed):
         entry = _add(suite, "testcase", classname=test.name, name=test.name + mark, time=f"{last.seconds:.3f}")
@@ -58,7 +60,7 @@ def _add_suite(root: Element, test: Test) -> None:
             own = [entries[each] for each in ids if each in entries]
             tag = "flakyFailure" if test.status == FLAKY else "rerunFailure"
             for entry in own or failed[:1] or list(entries.values())[:1]:
-                _add(entry, tag, attempt.report, message=attempt.cause)
+                _add(entry, tag, attempt.report, message=attempt.cause, type=attempt.status)
     if test.telling.has_failed:
         output = _output(test.telling)
         # GitLab shows a case's output and ignores the suite's, which other readers show.
@@ -67,11 +69,9 @@ def _add_suite(root: Element, test: Test) -> None:
         _add(suite, "system-out", output)
 
 
-def _add_case(suite: Element, test: Test, case: dict[str, Any], mark: str) -> Element:
-    classname, name = _class_and_name(test, case["id"])
+def _add_case(suite: Element, test: Test, case: dict[str, Any], mark: str, has_modules: bool) -> Element:
+    classname, name = _class_and_name(test, case["id"], has_modules)
     entry = _add(suite, "testcase", classname=classname, name=name + mark, time=f"{case['seconds']:.3f}")
-    if mark:
-        _add_properties(entry, [("device", test.last.device)])
     text = case["text"]
     last_line = text.strip().rpartition("\n")[2][:300]
     if case["status"] == Outcome.FAILED and test.last.has_failed:
@@ -83,14 +83,14 @@ def _add_case(suite: Element, test: Test, case: dict[str, Any], mark: str) -> El
     return entry
 
 
-def _class_and_name(test: Test, case_id: str) -> tuple[str, str]:
-    """Under a matrix a module's cases come once for each combination, so the test's name stands for the module."""
+def _class_and_name(test: Test, case_id: str, has_modules: bool) -> tuple[str, str]:
+    """Under a matrix a module's cases come once for each combination, so the test's name stands for a lone module."""
     if test.command:
         # GoogleTest's Suite.Case. In the other frameworks a name is any text.
         own_class, name = re.findall(r"(?s)^(?:([\w/]+)\.(?=[\w/]+$))?(.*)", case_id)[0]
     else:
         module_and_class, name = re.findall(r"(?s)^(?:([\w.]*)\.)?(.*)", case_id)[0]
-        own_class = module_and_class.partition(".")[2]
+        own_class = module_and_class if has_modules else module_and_class.partition(".")[2]
     return ".".join(filter(None, [test.name, own_class])), name
 
 
@@ -102,7 +102,9 @@ def _add_properties(parent: Element, values: list[tuple[str, str]]) -> None:
 
 
 def _output(attempt: Attempt) -> str:
-    parts = [attempt.report, *(f"--- {log['title']}\n{log['tail']}" for log in attempt.logs)]
+    parts = [attempt.report]
+    for log in attempt.logs:
+        parts += [f"--- {log['title']}", *([log["head"], "[...]"] if log.get("head") else []), log["tail"]]
     facts = {"rerun": attempt.rerun, "logs": wording.where(attempt)}
     return "\n".join(parts + [f"{title}: {value}" for title, value in facts.items() if value]).strip()
 

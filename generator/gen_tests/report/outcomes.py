@@ -20,6 +20,7 @@ class Attempt:
     cause: str = ""
     report: str = ""
     first_rank: int | None = None
+    late_ranks: list[int] = field(default_factory=list)
     started: float | None = None
     seconds: float = 0
     timeout: float = 0
@@ -34,7 +35,7 @@ class Attempt:
     unjudged: list[str] = field(default_factory=list)
     rerun: str = ""
     folder: str = ""
-    logs: list[dict[str, Any]] = field(default_factory=list)  # rank, title and tail, of an attempt that failed
+    logs: list[dict[str, Any]] = field(default_factory=list)  # of one that failed: rank, title, tail, and perhaps head
     output_at: str = ""  # the file and line of a plain test's output
     start: str = ""
     why_cold: str = ""
@@ -42,10 +43,18 @@ class Attempt:
     divided: str = ""
     is_simulated: bool = False
     cause_names_the_rank: bool = False
+    has_sanitizer_report: bool = False
+    is_untested: bool = False
+    is_judged_by_ctest: bool = False  # its status and cause are CTest's, and no supervisor's
 
     @property
     def has_failed(self) -> bool:
         return self.status not in (Outcome.PASSED, Outcome.SKIPPED)
+
+    @property
+    def could_not_start(self) -> bool:
+        """The supervisor has refused it, as for want of devices."""
+        return self.is_untested and not self.start
 
     @property
     def disagreement(self) -> dict[str, Any] | None:
@@ -79,6 +88,7 @@ class Test:
     disabled: bool = False
     command: list[str] = field(default_factory=list)  # of a row that runs a program
     earlier: list[PastRun] = field(default_factory=list)  # from the history, oldest first, without skips
+    has_gaps: bool = False  # of its earlier runs, the history has only those that were reported
     part: PartOfRow | None = None
     parts: list[Test] = field(default_factory=list)  # of one that stands for all the parts of a row
 

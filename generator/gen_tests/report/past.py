@@ -10,7 +10,7 @@ from pathlib import Path
 from gen_tests.base.errors import Diagnostic, InputError
 from gen_tests.buildtree import history, paths
 from gen_tests.outcome import Outcome
-from gen_tests.report.ctest_records import TEMPORARY
+from gen_tests.report.ctest_records import COSTS, TEMPORARY
 from gen_tests.report.outcomes import FLAKY, PastRun, Report, Run
 
 _Attempts = dict[tuple[str, str], list[history.Entry]]  # by test and run
@@ -69,7 +69,7 @@ def _identity(run: Run) -> tuple[str, float]:
     """An id and a time, also for a run that CTest alone has recorded."""
     if run.id and run.started:
         return run.id, run.started
-    costs = Path(run.build, TEMPORARY, "CTestCostData.txt")
+    costs = Path(run.build, TEMPORARY, COSTS)
     time = round(costs.stat().st_mtime, 3) if costs.is_file() else 0
     return f"ctest-{time}", time
 

@@ -2,69 +2,81 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gen_tests.base.errors import display_path
+from gen_tests.buildtree.ctest_entry import Entry, Span, Status
 from gen_tests.outcome import Outcome
-from gen_tests.report import plain_output
-from gen_tests.report.ctest_log import Entry, LogStatus
 from gen_tests.report.outcomes import Attempt
-from gen_tests.report.readable import readable
+from gen_tests.report.readable import BYTES_READ_FOR_ONE_SHOWN, first_lines, last_lines, readable
 
-CTESTS_TIMEOUT = "Timeout"
-_CTESTS_PLAIN_FAILURE = "Failed"
+_CTESTS_TIMEOUT, _CTESTS_PLAIN_FAILURE = "Timeout", "Failed"
+UNKNOWN_ENDING = "Failed or crashed; CTest's log does not say which"
 # CTest's timer starts a moment before the clock whose time it logs.
 _TIMER_SLACK_SECONDS = 0.1
-_HOW_TO_LEARN = "CTest's log does not say whether it crashed; to see that here, run ctest with -O FILE"
+_MOST_OF_AN_END = 20_000
+_MOST_OF_ALL_OUTPUT = 8 * 2**20
 
 
-def as_attempt(entry: Entry, is_skipped: bool, ending: str, timeout: float) -> Attempt:
-    """`ending` is CTest's word for how it failed, if that is known."""
-    attempt = Attempt(Outcome.PASSED, seconds=entry.seconds, timeout=timeout)
-    reason = readable(entry.reason)
-    if entry.status is LogStatus.DISABLED:
-        attempt.status, attempt.cause = Outcome.SKIPPED, "disabled in CTest"
-    elif entry.status is LogStatus.NOT_STARTED:
-        attempt.status, attempt.cause = Outcome.FAILED, f"CTest could not start it: {reason}"
-    elif entry.status is LogStatus.PASSED:
-        if is_skipped or reason.startswith("Skip regular expression"):
-            attempt.status, attempt.cause = Outcome.SKIPPED, "it told CTest that it skipped"
-    elif ending == CTESTS_TIMEOUT or (not ending and 0 < timeout - _TIMER_SLACK_SECONDS <= entry.seconds):
-        attempt.status, attempt.cause = Outcome.TIMED_OUT, f"timed out after {entry.seconds:g} s"
-    else:
-        attempt.status = Outcome.FAILED
-        attempt.cause = reason if ending in ("", _CTESTS_PLAIN_FAILURE) else ending
+def as_attempt(entry: Entry, timeout: float) -> Attempt:
+    """Its cause is blank where CTest says no more than that it failed."""
+    attempt = Attempt(entry.status.outcome, seconds=entry.seconds, timeout=timeout, is_judged_by_ctest=True)
+    has_used_its_time = 0 < timeout - _TIMER_SLACK_SECONDS <= entry.seconds
+    if entry.status is Status.DISABLED:
+        attempt.cause = "disabled in CTest"
+    elif entry.status is Status.NOT_STARTED:
+        attempt.cause = f"CTest could not start it: {readable(entry.reason)}"
+    elif entry.status is Status.SKIPPED:
+        attempt.cause = "it told CTest that it skipped"
+    elif entry.status is Status.FAILED:
+        if entry.ending == _CTESTS_TIMEOUT or (not entry.ending and has_used_its_time):
+            attempt.status, attempt.cause = Outcome.TIMED_OUT, f"timed out after {entry.seconds:.1f} s"
+        else:
+            attempt.cause = readable(entry.reason) if entry.ending in ("", _CTESTS_PLAIN_FAILURE) else entry.ending
     return attempt
 
 
-def add_output(failures: Iterable[tuple[Entry, Attempt, str]], log: Path) -> None:
-    """Completes each failed attempt from what it printed. They come with their endings, in the order of the log."""
-    line, position = 1, 0
-    with open(log, "rb") as file:
-        for entry, attempt, ending in failures:
-            while position < entry.output[0]:
-                chunk = file.read(min(entry.output[0] - position, 2**20))
-                line, position = line + chunk.count(b"\n"), position + len(chunk)
-            excerpt = plain_output.search(log, *entry.output)
-            attempt.output_at = f"{display_path(log)}:{line + excerpt.line}"
-            _explain(attempt, excerpt, is_ending_known=bool(ending))
+def add_output(attempts: list[tuple[Entry, Attempt]]) -> None:
+    """To those that ran and failed. What a test printed is shown, and never searched for a cause."""
+    failures = [(entry, attempt) for entry, attempt in attempts if entry.status is Status.FAILED]
+    size = min(_MOST_OF_AN_END, _MOST_OF_ALL_OUTPUT // max(2 * len(failures), 1))
+    places = dict(_places(entry.output for entry, _ in failures if isinstance(entry.output, Span)))
+    for entry, attempt in failures:
+        attempt.cause = attempt.report = attempt.cause or entry.ending or UNKNOWN_ENDING
+        head, tail = _both_ends(entry.output, size)
+        attempt.logs = [{"rank": None, "title": "its output", "head": head, "tail": tail}]
+        attempt.output_at = places[entry.output] if isinstance(entry.output, Span) else ""
 
 
-def _explain(attempt: Attempt, excerpt: plain_output.Excerpt, is_ending_known: bool) -> None:
-    last_lines = "\n".join(excerpt.last_lines).strip()
-    attempt.logs = [{"rank": None, "title": "the end of its output", "tail": last_lines}]
-    attempt.report = "\n".join(excerpt.excerpt).strip()
-    if not attempt.cause and not is_ending_known and (excerpt.open_case or not excerpt.cause):
-        attempt.notes.append(_HOW_TO_LEARN)
-    if excerpt.open_case:
-        attempt.cause = f"{attempt.cause or 'it ended'} during {excerpt.open_case}"
-    if excerpt.cause and attempt.cause:
-        attempt.cause += f"; before that, {excerpt.cause.removeprefix(f'in {excerpt.open_case}: ')}"
-    elif excerpt.cause:
-        attempt.cause = excerpt.cause
-    elif not attempt.cause and last_lines:
-        last_line = last_lines.rpartition("\n")[2]
-        attempt.cause = f"failed, and its output ends with: {last_line[:300]}"
-    elif not attempt.cause:
-        attempt.cause = "failed without a word"
+def _both_ends(output: Span | str, size: int) -> tuple[str, str]:
+    """An output that is short enough is all in the second."""
+    if isinstance(output, Span):
+        most = size * BYTES_READ_FOR_ONE_SHOWN
+        if output.end - output.start > 2 * most:
+            start, end = (
+                _text(output._replace(end=output.start + most)),
+                _text(output._replace(start=output.end - most)),
+            )
+            return first_lines(start, size), last_lines(end, size)
+    text = _text(output) if isinstance(output, Span) else readable(output).rstrip()
+    return ("", text) if len(text) <= 2 * size else (first_lines(text, size), last_lines(text, size))
+
+
+def _text(span: Span) -> str:
+    with open(span.path, "rb") as file:
+        file.seek(span.start)
+        return readable(file.read(span.end - span.start).decode(errors="replace")).rstrip()
+
+
+def _places(spans: Iterable[Span]) -> Iterator[tuple[Span, str]]:
+    """The file and line at which each begins. A log is read once, since it may be large."""
+    reached: dict[Path, tuple[int, int]] = {}
+    for span in sorted(spans):
+        position, line = reached.get(span.path, (0, 1))
+        with open(span.path, "rb") as file:
+            file.seek(position)
+            while chunk := file.read(min(span.start - file.tell(), 2**20)):
+                line += chunk.count(b"\n")
+        reached[span.path] = span.start, line
+        yield span, f"{display_path(span.path)}:{line}"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,12 +10,10 @@ from gen_tests.base.reading import tail
 from gen_tests.buildtree import paths
 from gen_tests.protocol import events
 from gen_tests.report.outcomes import Attempt, Report
-from gen_tests.report.readable import last_lines, readable
+from gen_tests.report.readable import BYTES_READ_FOR_ONE_SHOWN, last_lines, readable
 
 _MOST_OF_A_LOG = 6000
 _MOST_OF_ALL_LOGS = 8 * 2**20
-# Colour codes and progress bars can make up most of a log.
-_BYTES_READ_FOR_ONE_SHOWN = 20
 
 
 def add_logs(report: Report) -> None:
@@ -24,7 +21,7 @@ def add_logs(report: Report) -> None:
     logs = [(attempt, *log) for attempt in failed for log in _logs_of(Path(attempt.folder))]
     size = min(_MOST_OF_A_LOG, _MOST_OF_ALL_LOGS // max(len(logs), 1))
     for attempt, rank, title, path in logs:
-        text = readable(tail(str(path), size * _BYTES_READ_FOR_ONE_SHOWN))
+        text = readable(tail(str(path), size * BYTES_READ_FOR_ONE_SHOWN))
         attempt.logs.append({"rank": rank, "title": title, "tail": last_lines(text, size)})
 
 
@@ -32,17 +29,9 @@ def ranks_that_matter(attempt: Attempt) -> tuple[list[int], str]:
     """The ranks to show first, and why."""
     if attempt.disagreement and attempt.disagreement.get("ranks"):
         return attempt.disagreement["ranks"], "disagrees"
-    if attempt.first_rank is not None:
-        return [attempt.first_rank], "failed first"
-    # In a hang, most ranks wait in one place for a rank that is in another.
-    places: dict[int, str] = {}
-    for stack in attempt.stacks:
-        if stack.get("rank") is not None:
-            places.setdefault(stack["rank"], re.sub(r"0x[0-9a-fA-F]+|(?:LWP|Thread) \d+\b", "", stack["text"]))
-    for usual, count in Counter(places.values()).most_common(1):
-        if count > len(places) / 2:
-            return [rank for rank, place in places.items() if place != usual], "is not where the others are"
-    return [], ""
+    if attempt.late_ranks:
+        return attempt.late_ranks, "holds up the others"
+    return ([], "") if attempt.first_rank is None else ([attempt.first_rank], "failed first")
 
 
 def _logs_of(folder: Path) -> Iterator[tuple[int | None, str, Path]]:

@@ -6,11 +6,11 @@ import heapq
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gen_tests.report.outcomes import Attempt, Report, Run
-from gen_tests.schedule.clock import TICK_SECONDS
+from gen_tests.base.wording import grouped
+from gen_tests.report.outcomes import Report, Run, Test
 
 # A test's clock starts and stops a moment away from CTest's.
-_SLACK_SECONDS = TICK_SECONDS + 0.01
+_SLACK_SECONDS = 0.06
 
 
 class Bar(NamedTuple):
@@ -18,12 +18,14 @@ class Bar(NamedTuple):
     seconds: float
     test: int  # its index in the report
     status: str
+    strip: int = 0  # within its lane, since tests may share a device
 
 
 class Lane(NamedTuple):
     name: str
     idle: float | None  # the share of its run; unknown if some tests are not on the timeline
     bars: list[Bar]
+    seconds: float  # of its run
 
 
 def lanes(report: Report) -> Iterator[Lane]:
@@ -36,36 +38,41 @@ def lanes(report: Report) -> Iterator[Lane]:
         is_complete = not untimed(run)
         for name, bars in by_name.items():
             idle = round(1 - _busy_seconds(bars) / length, 3) if length else 1
-            yield Lane(f"{prefix}, {name}" if len(report.runs) > 1 else name, idle if is_complete else None, bars)
+            title = f"{prefix}, {name}" if len(report.runs) > 1 else name
+            yield Lane(title, idle if is_complete else None, bars, round(length, 3))
 
 
-def untimed(run: Run) -> list[Attempt]:
-    """Those that took time, and of which nobody has noted when."""
-    return [each for test in run.tests for each in test.attempts if each.seconds and not each.started]
+def untimed(run: Run) -> list[Test]:
+    """Those of which only CTest knows. It does not say when they ran, or on which devices."""
+    return [test for test in run.tests if not test.disabled and not all(each.started for each in test.attempts)]
 
 
 def _bars_by_lane(run: Run, first_test: int) -> dict[str, list[Bar]]:
-    by_name: dict[str, list[Bar]] = {f"GPU {device}": [] for device in run.devices}
-    timed = [
-        (each.started, index, each)
-        for index, test in enumerate(run.tests, first_test)
-        for each in test.attempts
-        if each.started
-    ]
+    on_devices: dict[str, list[Bar]] = {device: [] for device in run.devices}
+    without_devices = []
+    for index, test in enumerate(run.tests, first_test):
+        for attempt in test.attempts:
+            if attempt.started:
+                start = round(max(attempt.started - (run.started or attempt.started), 0), 3)
+                bar = Bar(start, attempt.seconds, index, attempt.status)
+                for device in attempt.devices:
+                    on_devices.setdefault(device, []).append(bar)
+                if not attempt.devices:
+                    without_devices.append(bar)
+    workers = grouped((f"worker {bar.strip + 1}", bar._replace(strip=0)) for bar in _in_strips(without_devices))
+    return {f"GPU {device}": list(_in_strips(bars)) for device, bars in on_devices.items()} | workers
+
+
+def _in_strips(bars: list[Bar]) -> Iterator[Bar]:
+    """In the order of their starts, each in the first strip that is free."""
     busy: list[tuple[float, int]] = []
     free: list[int] = []
-    for started, index, attempt in sorted(timed, key=lambda each: each[:2]):
-        bar = Bar(round(max(started - (run.started or started), 0), 3), attempt.seconds, index, attempt.status)
-        names = [f"GPU {device}" for device in attempt.devices]
-        if not names:
-            while busy and busy[0][0] <= bar.start + _SLACK_SECONDS:
-                heapq.heappush(free, heapq.heappop(busy)[1])
-            worker = heapq.heappop(free) if free else len(busy) + 1
-            heapq.heappush(busy, (bar.start + bar.seconds, worker))
-            names = [f"worker {worker}"]
-        for name in names:
-            by_name.setdefault(name, []).append(bar)
-    return by_name
+    for bar in sorted(bars, key=lambda bar: (bar.start, bar.test)):
+        while busy and busy[0][0] <= bar.start + _SLACK_SECONDS:
+            heapq.heappush(free, heapq.heappop(busy)[1])
+        strip = heapq.heappop(free) if free else len(busy)
+        heapq.heappush(busy, (bar.start + bar.seconds, strip))
+        yield bar._replace(strip=strip)
 
 
 def _busy_seconds(bars: list[Bar]) -> float:

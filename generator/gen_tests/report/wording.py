@@ -8,8 +8,14 @@ from collections.abc import Callable
 from gen_tests.base.errors import display_path
 from gen_tests.base.wording import count
 from gen_tests.outcome import Outcome
-from gen_tests.report import parts, trends
+from gen_tests.report import parts, plain, trends
 from gen_tests.report.outcomes import FLAKY, Attempt, Report, Test
+
+INTERMITTENT = "flaky across runs"
+ABOUT_PLAIN_TESTS = (
+    "Of a plain test, only CTest's status and the output are known. "
+    "`gen-tests adopt DIR --build BUILD` turns such tests into rows, which get causes, cases and stacks."
+)
 
 
 def headline(report: Report) -> str:
@@ -48,13 +54,45 @@ def cause(attempt: Attempt) -> str:
 
 def other_causes(test: Test) -> list[str]:
     """Of the attempts that failed in another way than the last to fail."""
-    differing = [(number, each) for number, each in test.failed_attempts if each.cause != test.telling.cause]
+    alike = (test.telling.cause, plain.UNKNOWN_ENDING)  # CTest says how only the last attempt ended
+    differing = [(number, each) for number, each in test.failed_attempts if each.cause not in alike]
     return [f"attempt {number}: {cause(attempt)}" for number, attempt in differing]
 
 
 def recent_runs(test: Test) -> str:
-    words = {Outcome.PASSED: "pass", FLAKY: "flaky"}
+    words = {Outcome.PASSED: "pass", FLAKY: "flaky", Outcome.SKIPPED: "skip"}
     return " ".join(words.get(run.status, "FAIL") for run in trends.recent_runs(test, None))
+
+
+def pass_rate(test: Test) -> str:
+    """Blank unless ctest has repeated it."""
+    passes = sum(attempt.status == Outcome.PASSED for attempt in test.attempts)
+    total = passes + len(test.failed_attempts)
+    return f"passed {passes} of {total} attempts" if total > 1 else ""
+
+
+def standing(test: Test) -> list[str]:
+    """Of a test that failed or was flaky: what this run's attempts and the earlier runs say."""
+    is_marked = trends.is_intermittent(test) and test.status != FLAKY
+    recent = f"recent runs: {recent_runs(test)}" if test.earlier else ""
+    return list(filter(None, [trends.age(test), INTERMITTENT * is_marked, recent, pass_rate(test)]))
+
+
+def failed_recently(report: Report) -> list[tuple[Test, str]]:
+    """The tests that have no failure in this run, but one in a recent run. Intermittent ones come first."""
+    tests = [test for test in report.tests if not test.telling.has_failed and trends.has_failed_recently(test)]
+    return [
+        (test, f"{f'{INTERMITTENT}; ' * trends.is_intermittent(test)}recent runs: {recent_runs(test)}")
+        for test in sorted(tests, key=lambda test: not trends.is_intermittent(test))
+    ]
+
+
+def is_plain_failure(test: Test) -> bool:
+    return test.telling.is_judged_by_ctest and not test.telling.folder and bool(test.telling.logs)
+
+
+def leaks(report: Report) -> list[tuple[Test, str]]:
+    return [(test, leak) for test in report.tests for attempt in test.attempts for leak in attempt.leaks]
 
 
 def slower(report: Report) -> list[tuple[Test, str]]:

@@ -17,37 +17,36 @@ from pathlib import Path
 from typing import Any
 
 from gen_tests.base.files import write_atomically
-from gen_tests.buildtree import paths
+from gen_tests.buildtree import last_run, paths
+from gen_tests.buildtree.ctest_log import skip_list_of
+from gen_tests.schedule import plain_tests
 from gen_tests.schedule.invocation import Invocation
-
-RECORD_FORMAT = 1
 
 
 def record(build: str, run: str, devices: list[str], shard: dict[str, Any] | None, ctest: Invocation) -> None:
     """For a run that starts tests, and never for a listing."""
-    fields: dict[str, Any] = {"format": RECORD_FORMAT, "id": run, "started": time.time()}
+    fields: dict[str, Any] = {"format": last_run.FORMAT, "id": run, "started": time.time()}
     fields |= {"host": socket.gethostname(), "devices": devices, "shard": shard}
-    fields["ctest"] = _follow(build, run, bool(devices), ctest)
+    fields["ctest"] = _follow(build, run, ctest)
     write_atomically({Path(paths.last_run_file(build)): json.dumps(fields).encode()})
 
 
-def _follow(build: str, run: str, has_devices: bool, ctest: Invocation) -> dict[str, Any] | None:
+def _follow(build: str, run: str, ctest: Invocation) -> dict[str, Any] | None:
     """None if the log cannot be kept. A dashboard script's run has one part for each call of ctest_test()."""
-    pid, process, open_files = _parent_ctest()
+    process, open_files = _parent_ctest()
     open_log = next(filter(paths.finished_ctest_log, open_files.values()), None)
     if not open_log:
         return None
     log = paths.finished_ctest_log(open_log)
     parts = _earlier_parts(build, process)
+    if os.path.exists(paths.plain_tests_mark(build)) and not parts:
+        plain_tests.add_last_run_to_history(build)
+        plain_tests.keep_descriptions(build, ctest)
     try:
         _make_room(build, log, parts)
         os.link(open_log, paths.ctest_file(build, run, "log"))
     except OSError:
         return None  # some file systems have no links, and the report then reads CTest's own copy
-    if hasattr(os, "fork") and os.path.exists(paths.plain_tests_mark(build)):
-        from gen_tests.schedule import clock
-
-        clock.start(pid, open_log, paths.ctest_file(build, run, "clock"), has_devices)
     test_folder = os.path.dirname(os.path.dirname(os.path.dirname(log)))
     summaries = [os.path.join(test_folder, name) for name in ctest.values("--output-junit")[-1:]]
     summaries += _consoles(open_files, ctest.values("-O") + ctest.values("--output-log"))
@@ -58,14 +57,8 @@ def _follow(build: str, run: str, has_devices: bool, ctest: Invocation) -> dict[
     return {"process": process, "parts": [*parts, part]}
 
 
-def skip_list_of(log: str) -> str:
-    """Where CTest lists the tests that were skipped or disabled. Its log calls them passed."""
-    folder, name = os.path.split(log)
-    return os.path.join(folder, re.sub("^Last(Test|DynamicAnalysis)", "LastTestsDisabled", name))
-
-
-def _parent_ctest() -> tuple[int, str, dict[int, str]]:
-    """Its pid, a name that no other process has had, and its open files by descriptor."""
+def _parent_ctest() -> tuple[str, dict[int, str]]:
+    """A name that no other process has had, and its open files by descriptor."""
     pid = os.getppid()
     with contextlib.suppress(OSError):  # without psutil, whose import every run would pay for
         with open(f"/proc/{pid}/stat", "rb") as file:
@@ -75,7 +68,7 @@ def _parent_ctest() -> tuple[int, str, dict[int, str]]:
             with contextlib.suppress(FileNotFoundError):
                 files[int(descriptor)] = os.readlink(f"/proc/{pid}/fd/{descriptor}")
         if any(map(paths.finished_ctest_log, files.values())):
-            return pid, f"{os.uname().nodename} {pid} {start_ticks}", files
+            return f"{os.uname().nodename} {pid} {start_ticks}", files
 
     import psutil
 
@@ -84,8 +77,8 @@ def _parent_ctest() -> tuple[int, str, dict[int, str]]:
         for parent in psutil.Process().parents()[:2]:
             if "ctest" in parent.name().lower():
                 files = {max(each.fd, 0) or -index: each.path for index, each in enumerate(parent.open_files())}
-                return parent.pid, f"{parent.pid} {parent.create_time()}", files
-    return pid, "", {}
+                return f"{parent.pid} {parent.create_time()}", files
+    return "", {}
 
 
 def _earlier_parts(build: str, process: str) -> list[dict[str, Any]]:
@@ -105,7 +98,7 @@ def _make_room(build: str, log: str, earlier_parts: list[dict[str, Any]]) -> Non
         with contextlib.suppress(FileNotFoundError):
             os.replace(skip_list_of(log), paths.ctest_file(build, earlier_parts[-1]["run"], "skips"))
         return
-    for path in [skip_list_of(log), *(os.path.join(folder, name) for name in os.listdir(folder))]:
+    for path in [skip_list_of(log), *Path(folder).iterdir()]:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
 

@@ -66,6 +66,18 @@ def list_matching(build: Path, pattern: str, selection: Sequence[str] = ()) -> t
     return _tests_in(listing), re.findall(r"^other test: (.*)", messages, re.MULTILINE)
 
 
+def list_plain(build: str | os.PathLike[str], selection: Sequence[str] = (), ctest: str = "") -> list[Listed]:
+    """The tests that are not under our macros, with GEN_TESTS_OWNER and GEN_TESTS_NOTES in any version of CTest."""
+    plain_only = (data_folder("cmake") / "internal/only_plain_tests.cmake").as_posix()
+    tests = _tests_in(_list(build, f"include({bracket(plain_only)})\n", selection, ctest)[0])
+    for test in tests:
+        for label in list(test.properties.get("LABELS", ())):
+            if carried := re.fullmatch(r"_(GEN_TESTS_\w+)=([0-9a-f]*)", label):
+                test.properties["LABELS"].remove(label)
+                test.properties[carried[1]] = bytes.fromhex(carried[2]).decode(errors="replace")
+    return tests
+
+
 def list_unbuilt(build: Path, selection: Sequence[str], ctest: str) -> list[Unbuilt]:
     whole_commands = (data_folder("cmake") / "internal/whole_commands.cmake").as_posix()
     preamble = f"set(_gen_tests_program {bracket(sys.executable)})\ninclude({bracket(whole_commands)})\n"

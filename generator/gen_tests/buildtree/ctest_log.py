@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-import enum
 import mmap
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gen_tests.base.files import PathLike
+from gen_tests.buildtree.ctest_entry import Entry, Span, Status
+
+_Mark = re.Match[bytes]
 _RULE = rb"-{58}\r?\n"
 # Both begin with plain text, which lets a search skip quickly through a large log.
 _HEAD = re.compile(rb" Testing: (?P<name>[^\r\n]*)\r?\n(?P<index>\d+)/\d+ Test: (?P=name)\r?\nCommand: ")
@@ -23,27 +26,6 @@ _AFTER_COMMAND = re.compile(
 _OPENING = re.compile(rb"Start testing: .*\n(?:" + _RULE + rb"|Test order random seed.*\n|Resuming previously.*\n)+")
 
 
-class LogStatus(enum.Enum):
-    PASSED = enum.auto()  # or skipped: the log does not tell them apart
-    FAILED = enum.auto()
-    NOT_STARTED = enum.auto()
-    DISABLED = enum.auto()
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One attempt at one test."""
-
-    name: str
-    index: int
-    command: str
-    status: LogStatus
-    reason: str  # CTest's, if it has one
-    seconds: float
-    output: tuple[int, int]  # from and to, in bytes
-    end: int
-
-
 @dataclass(frozen=True)
 class Log:
     path: Path
@@ -56,7 +38,8 @@ class Log:
         return self.is_finished and not self.entries
 
 
-def read(path: Path) -> Log:
+def read(path: Path, skip_list: Path | None = None) -> Log:
+    """The log calls a test that skipped by its exit code passed. Only CTest's `skip_list` tells them apart."""
     if not path.stat().st_size:
         return Log(path, [], is_finished=False)
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -65,13 +48,36 @@ def read(path: Path) -> Log:
             return Log(path, [], is_finished=False)
         entries, position = [], opening.end()
         for head, tail in _pairs(data):
-            if entry := _entry(data, position, head, tail):
+            if entry := _entry(path, data, position, head, tail):
                 entries.append(entry)
-                position = entry.end
-        return Log(path, entries, is_finished=data[position : position + 20].lstrip().startswith(b"End testing:"))
+                position = tail.end()
+        is_finished = data[position : position + 20].lstrip().startswith(b"End testing:")
+    skipped = names_in(skip_list) if skip_list else set()
+    return Log(path, with_skips(entries, skipped), is_finished)
 
 
-def _pairs(data: mmap.mmap) -> Iterator[tuple[re.Match[bytes], re.Match[bytes]]]:
+def skip_list_of(log: PathLike) -> Path:
+    """Where CTest lists the tests that were skipped or disabled."""
+    return Path(log).with_name(re.sub("^Last(Test|DynamicAnalysis)", "LastTestsDisabled", Path(log).name))
+
+
+def names_in(skip_list: Path) -> set[str]:
+    text = skip_list.read_text(encoding="utf-8", errors="replace") if skip_list.is_file() else ""
+    return {line.partition(":")[2] for line in text.splitlines()}
+
+
+def with_skips(entries: list[Entry], skipped: set[str]) -> list[Entry]:
+    """CTest's list is of each test's last attempt."""
+    last = {entry.index: entry for entry in entries}
+    return [
+        replace(entry, status=Status.SKIPPED)
+        if entry.status is Status.PASSED and entry.name in skipped and entry is last[entry.index]
+        else entry
+        for entry in entries
+    ]
+
+
+def _pairs(data: mmap.mmap) -> Iterator[tuple[_Mark, _Mark]]:
     """Each real head with its tail. A test may print heads and tails itself, as one that runs ctest does.
 
     The real ones follow each other without a gap up to the end of the file. So, from the end backwards, a tail
@@ -93,16 +99,18 @@ def _pairs(data: mmap.mmap) -> Iterator[tuple[re.Match[bytes], re.Match[bytes]]]
         number = tail_of[number] + 1
 
 
-def _entry(data: mmap.mmap, previous_end: int, head: re.Match[bytes], tail: re.Match[bytes]) -> Entry | None:
+def _entry(path: Path, data: mmap.mmap, previous_end: int, head: _Mark, tail: _Mark) -> Entry | None:
     rest = _AFTER_COMMAND.search(data, head.end(), tail.start())
     if not rest:
         return None
-    status = LogStatus.FAILED if tail["status"] == b"Fail" else LogStatus.PASSED
+    status = Status.FAILED if tail["status"] == b"Fail" else Status.PASSED
     reason = tail["reason"] or b""
+    if status is Status.PASSED and reason.startswith(b"Skip regular expression"):
+        status = Status.SKIPPED
     if not rest["time"]:
         # Why a test could not start stands before its head, whose line begins with a count.
         reason = data[previous_end : head.start()].rpartition(b"\n")[0].strip()
-        status = LogStatus.NOT_STARTED if reason else LogStatus.DISABLED
+        status = Status.NOT_STARTED if reason else Status.DISABLED
     return Entry(
         name=head["name"].decode(errors="replace"),
         index=int(head["index"]),
@@ -110,6 +118,5 @@ def _entry(data: mmap.mmap, previous_end: int, head: re.Match[bytes], tail: re.M
         status=status,
         reason=" ".join(reason.decode(errors="replace").split()),
         seconds=float(tail["seconds"]),
-        output=(rest.end(), tail.start()),
-        end=tail.end(),
+        output=Span(path, rest.end(), tail.start()),
     )
