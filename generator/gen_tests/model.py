@@ -79,9 +79,7 @@ def _column(default: object, meaning: str, holds: Holds = Holds.WORDS, **facts: 
 class Row:
     """One row, validated. A default is what a blank cell means."""
 
-    name: str = _column(
-        "", "The test. Its file is `name.py`, or `name.sh` as its own launcher, or none with a `command`"
-    )
+    name: str = _column("", "The test. Its file is `name.py`, unless `launcher` is `name.sh` or it has a `command`")
     os: tuple[str, ...] = _column((), "Any of `LINUX`, `WIN32`, `APPLE`. Blank: every system", has_items=True)
     arch: tuple[str, ...] = _column(
         (), "Any of `GPU`, `ROCM`, `XPU`, `IPU`, each the CMake variable `WITH_<arch>`", has_items=True
@@ -143,7 +141,7 @@ class Row:
     parts: int = _column(1, "Divide the module's cases among this many tests", keyword="PART", is_supervised_only=True)
     working_directory: str = _column(
         "",
-        "The folder to run in, from the list's. Blank: a mirror of the list's folder",
+        "The directory to run in, relative to the list. Blank: a mirror of the list's directory",
         Holds.VALUES,
         keyword="WORKING_DIRECTORY",
         is_supervised_only=True,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gen_tests.base.errors import EXIT_BAD_INPUT, EXIT_OK, display_path
+from gen_tests.base.wording import count
 from gen_tests.cli.paths import lists_under
 from gen_tests.model import COLUMNS, Row, Variant
 from gen_tests.testlist import command, read_list
@@ -40,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
             json.dumps([test | {"list": path} if named else test for path in tests for test in tests[path]], indent=2)
         )
     else:
-        print("\n\n".join(f"{path}: {len(tests[path])} tests\n{_table(tests[path])}" for path in tests))
+        print("\n\n".join(f"{path}: {count(len(own), 'test')}\n{_table(own)}" for path, own in tests.items()))
     return EXIT_OK
 
 

@@ -53,7 +53,7 @@ class Attempt:
 
     @property
     def could_not_start(self) -> bool:
-        """The supervisor has refused it, as for want of devices."""
+        """The supervisor has refused it, such as for too few devices."""
         return self.is_untested and not self.start
 
     @property

@@ -23,5 +23,5 @@ def complaint(job: Job, recorded: list[Recorded]) -> str:
     name = max(largest, key=largest.__getitem__)
     problem = f"each of the {job.ranks} ranks is a world of one to {name}"
     if name == own.name:
-        return f"{problem}: {own.why_alone}"
+        return f"{problem}: {own.why_alone}" if own.why_alone else problem
     return f"{problem}; {kind_of(job).how_to_choose(name)}"
