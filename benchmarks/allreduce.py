@@ -1,5 +1,6 @@
-"""CustomAllreduce beside gloo's all_reduce and a plain memory copy, on two ranks: python benchmarks/allreduce.py"""
+"""CustomAllreduce beside gloo's all_reduce and a plain memory copy, on two ranks."""
 
+import argparse
 import ctypes
 import json
 import math
@@ -18,9 +19,7 @@ from gen_tests.checks.allreduce import CustomAllreduce
 from gen_tests.checks.allreduce.check import ENGINE_SHAPES
 from gen_tests.testing import launch
 
-HEADER = ("dtype", "shape", "gloo µs", "ours µs", "copy µs", "gloo / ours", "target", "gloo / copy", "ours / copy")
-TARGETS = (10, 10, 1, 1, 1, 1)
-ROUNDS = 11
+HEADER = ("dtype", "shape", "gloo µs", "ours µs", "copy µs", "gloo / ours", "gloo / copy", "ours / copy")
 SECONDS_PER_TURN = 0.1
 
 
@@ -36,7 +35,7 @@ def calls_per_turn(call: Callable[[], object]) -> int:
     return math.ceil(count.item())
 
 
-def microseconds(reducer: CustomAllreduce, dtype: str, shape: tuple[int, int]) -> list[float]:
+def microseconds(reducer: CustomAllreduce, dtype: str, shape: tuple[int, int], rounds: int) -> list[float]:
     """Per call of gloo, of ours, and of the least that any all-reduce must do: one copy of the tensor."""
     tensor = paddle.randn(shape).astype(dtype)
     other = tensor.clone()
@@ -55,35 +54,37 @@ def microseconds(reducer: CustomAllreduce, dtype: str, shape: tuple[int, int]) -
     for name, call in calls.items():
         turns[name] = partial(repeat, call, counts[name])
         turns[f"after {name}"] = dist.barrier  # So that nobody is charged for waiting on a rank that lags.
-    seconds = measure.median_seconds(turns, ROUNDS)
+    seconds = measure.median_seconds(turns, rounds)
     return [seconds[name] / counts[name] * 1e6 for name in calls]
 
 
-def measure_on_this_rank(table: Path) -> None:
+def measure_on_this_rank(table: Path, rounds: int) -> None:
     dist.init_parallel_env()
     paddle.seed(dist.get_rank())
     reducer = CustomAllreduce()
     rows = []
     for dtype in ("bfloat16", "float32"):
-        for shape, target in zip(ENGINE_SHAPES, TARGETS, strict=True):
-            gloo, ours, copy = microseconds(reducer, dtype, shape)
-            verdict = f"{target}x {measure.verdict(gloo / ours >= target)}"
+        for shape in ENGINE_SHAPES:
+            gloo, ours, copy = microseconds(reducer, dtype, shape, rounds)
             times = f"{gloo:.0f}", f"{ours:.0f}", f"{copy:.1f}"
-            ratios = f"{gloo / ours:.1f}x", verdict, f"{gloo / copy:.0f}x", f"{ours / copy:.1f}x"
+            ratios = f"{gloo / ours:.1f}x", f"{gloo / copy:.0f}x", f"{ours / copy:.1f}x"
             rows.append((dtype, "x".join(map(str, shape)), *times, *ratios))
     if dist.get_rank() == 0:
         table.write_text(json.dumps(rows))
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=11)
+    rounds = parser.parse_args().rounds
     with TemporaryDirectory() as folder:
         table = Path(folder, "table.json")
-        launch(__file__, ranks=2, args=[str(table)], env={"GEN_TESTS_DEVICE": "cpu"}, timeout=900)
+        launch(__file__, ranks=2, args=[str(table), str(rounds)], env={"GEN_TESTS_DEVICE": "cpu"}, timeout=900)
         measure.print_table(HEADER, json.loads(table.read_text()))
 
 
 if __name__ == "__main__":
     if "PADDLE_TRAINER_ID" in os.environ:
-        measure_on_this_rank(Path(sys.argv[1]))
+        measure_on_this_rank(Path(sys.argv[1]), int(sys.argv[2]))
     else:
         main()

@@ -1,16 +1,13 @@
 """What the hybrid-parallel checks catch, how often they cry wolf, and what they cost.
 
-    python benchmarks/checks.py bugs
-    python benchmarks/checks.py small [SEEDS]
-    python benchmarks/checks.py sound [RUNS [FIRST_SEED]]
-    python benchmarks/checks.py speed CHECKOUT
-
-CHECKOUT is a clone of another commit of gen_tests, to compare with.
+python benchmarks/checks.py bugs
+python benchmarks/checks.py small [SEEDS]
+python benchmarks/checks.py sound [RUNS [FIRST_SEED]]
+python benchmarks/checks.py speed [ROUNDS]
 """
 
 import json
 import re
-import statistics
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,14 +17,12 @@ from planted.bugs import KINDS
 
 PLANTED = Path(__file__).parent / "planted"
 FRAMEWORKS = {"paddle": "Paddle", "torch": "PyTorch"}
-TURNS = 7
 
 
-def on_ranks(script: str, framework: str, ranks: int, *arguments: object, checkout: Path | None = None):
-    env = {"PYTHONPATH": str(checkout / "generator")} if checkout else {}
+def on_ranks(script: str, framework: str, ranks: int, *arguments: object):
     with TemporaryDirectory() as folder:
         launch = sys.executable, "-m", "gen_tests", "launch", "-n", ranks, "--framework", framework
-        measure.run(*launch, PLANTED / script, folder, *arguments, cwd=folder, env=env)
+        measure.run(*launch, PLANTED / script, folder, *arguments, cwd=folder)
         return json.loads(Path(folder, "0.json").read_text())
 
 
@@ -70,20 +65,12 @@ def sound(runs: str = "55", first_seed: str = "0") -> None:
     measure.print_table(["framework", "ranks", "runs", "failed"], rows)
 
 
-def speed(checkout: str) -> None:
-    turns = [
-        [on_ranks("passing.py", "paddle", 2, checkout=each) for each in (Path(checkout).resolve(), None)]
-        for _ in range(TURNS)
+def speed(rounds: str = "7") -> None:
+    rows = [
+        [title, width, f"{checked:.3f}", f"{plain:.3f}", f"{checked / plain:.1f}"]
+        for title, width, checked, plain in on_ranks("passing.py", "paddle", 2, rounds)
     ]
-    if len({each["from"] for each in turns[0]}) == 1:
-        sys.exit(f"both sides ran {turns[0][0]['from']}")
-    rows = []
-    for title in turns[0][0]["seconds"]:
-        rows.append([title])
-        for size in (0, 1):
-            theirs, ours = (statistics.median(turn[side]["seconds"][title][size] for turn in turns) for side in (0, 1))
-            rows[-1] += [f"{ours:.2f}", f"{ours / theirs:.2f}"]
-    measure.print_table(["check", "width 16, s", "over CHECKOUT", "width 128, s", "over CHECKOUT"], rows)
+    measure.print_table(["check", "width", "s", "the same steps unchecked, s", "ratio"], rows)
 
 
 if __name__ == "__main__":

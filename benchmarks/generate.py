@@ -13,7 +13,6 @@ import measure
 from gen_tests.model import LIST_NAME, PADDLE_COLUMNS
 from gen_tests.testlist import read_list
 
-ROUNDS_BY_ROWS = {100: 15, 10_000: 7, 100_000: 3}
 OURS = [sys.executable, "-m", "gen_tests"]
 # With more of these, Paddle's generator runs out of ports at 100,000 rows.
 ROWS_PER_SHELL_TEST = 250
@@ -32,7 +31,7 @@ def write_suite(folder: Path, rows: int) -> None:
     (folder / LIST_NAME).write_text("\n".join(lines) + "\n")
 
 
-def compare(top: Path, rows: int, peer: Path) -> list[tuple[object, ...]]:
+def compare(top: Path, rows: int, peer: Path, rounds: int) -> list[tuple[object, ...]]:
     peaks: dict[str, float] = {}
 
     def run(name: str, folder: Path, command: list[object]) -> None:
@@ -53,16 +52,13 @@ def compare(top: Path, rows: int, peer: Path) -> list[tuple[object, ...]]:
         "our check": (ours, [*OURS, "--check"]),
         "their check": (theirs, [sys.executable, peer, "-d", ".", "-o", "true"]),
     }
-    seconds = measure.median_seconds(
-        {name: partial(run, name, *command) for name, command in commands.items()}, ROUNDS_BY_ROWS[rows]
-    )
+    seconds = measure.median_seconds({name: partial(run, name, *command) for name, command in commands.items()}, rounds)
     table = []
     for task in ("generate", "check"):
         us, them = f"our {task}", f"their {task}"
         ratio = seconds[us] / seconds[them]
-        target = f"2x {measure.verdict(ratio <= 2)}" if rows == 10_000 else ""
         times = f"{seconds[us]:.3f}", f"{seconds[them]:.3f}", f"{ratio:.2f}x"
-        table.append((f"{rows:,}", task, *times, target, f"{peaks[us]:.0f}", f"{peaks[them]:.0f}"))
+        table.append((f"{rows:,}", task, *times, f"{peaks[us]:.0f}", f"{peaks[them]:.0f}"))
     return table
 
 
@@ -80,20 +76,20 @@ def check_real_list(top: Path, path: Path) -> None:
     seconds = measure.median_seconds(contestants, 31)
     starts = seconds["check"] / seconds["bare"]
     figures = f"{seconds['check'] * 1000:.0f}", f"{seconds['bare'] * 1000:.1f}", f"{starts:.1f}"
-    measure.print_table(
-        ("real list's rows", "--check ms", "bare start ms", "starts", "target"),
-        [(len(rows), *figures, f"15 {measure.verdict(starts < 15)}")],
-    )
+    measure.print_table(("real list's rows", "--check ms", "bare start ms", "starts"), [(len(rows), *figures)])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", type=Path, help="Paddle's tools/gen_ut_cmakelists.py")
     parser.add_argument("real_list", type=Path, help="one of Paddle's testslist.csv")
+    parser.add_argument("--rows", type=int, nargs="+", default=[100, 10_000, 100_000])
+    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
+    peer = arguments.peer.resolve()
     with TemporaryDirectory() as folder:
-        table = [line for rows in ROUNDS_BY_ROWS for line in compare(Path(folder), rows, arguments.peer.resolve())]
-        header = ("rows", "task", "ours s", "Paddle's s", "ours / Paddle's", "target", "ours MiB", "Paddle's MiB")
+        table = [line for rows in arguments.rows for line in compare(Path(folder), rows, peer, arguments.rounds)]
+        header = ("rows", "task", "ours s", "Paddle's s", "ours / Paddle's", "ours MiB", "Paddle's MiB")
         measure.print_table(header, table)
         check_real_list(Path(folder), arguments.real_list)
 

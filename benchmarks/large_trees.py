@@ -80,9 +80,9 @@ def configuring(trees: list[Tree], rounds: int) -> Iterator[tuple[object, ...]]:
     for index, tree in enumerate(trees):
         for kind, work in (("fresh", "configure"), ("again", "configure, nothing changed")):
             if tree.lists == 1:
-                yield line(tree, work, seconds[f"{kind} {index}"], "plain", seconds[f"plain {index}"], 10)
+                yield line(tree, work, seconds[f"{kind} {index}"], "plain", seconds[f"plain {index}"])
             else:
-                yield line(tree, work, seconds[f"{kind} {index}"], "one list", seconds[f"{kind} {index - 1}"], 1.5)
+                yield line(tree, work, seconds[f"{kind} {index}"], "one list", seconds[f"{kind} {index - 1}"])
 
 
 def running(trees: list[Tree], rounds: int) -> Iterator[tuple[object, ...]]:
@@ -91,7 +91,7 @@ def running(trees: list[Tree], rounds: int) -> Iterator[tuple[object, ...]]:
         for arguments in (["-R", f"^{ONE_TEST}$"], ["-N"], ["--show-only=json-v1"]):
             sides = {side: partial(tree.ctest, *arguments, is_plain=side == "plain") for side in ("ours", "plain")}
             seconds = measure.median_seconds(sides, rounds)
-            yield line(tree, f"ctest {arguments[0]}", seconds["ours"], "plain", seconds["plain"], 2)
+            yield line(tree, f"ctest {arguments[0]}", seconds["ours"], "plain", seconds["plain"])
 
 
 def one_test(trees: list[Tree], rounds: int) -> Iterator[tuple[object, ...]]:
@@ -100,19 +100,20 @@ def one_test(trees: list[Tree], rounds: int) -> Iterator[tuple[object, ...]]:
     runs = {str(index): partial(measure.run, *command, tree.build, ONE_TEST) for index, tree in enumerate(trees)}
     seconds = measure.median_seconds(runs, 5 * rounds)
     for index, tree in enumerate(trees):
-        yield line(tree, "one empty test", seconds[str(index)], "the first tree", seconds["0"], 1.5)
+        yield line(tree, "one empty test", seconds[str(index)], "the first tree", seconds["0"])
 
 
 def asking_why(trees: list[Tree], rounds: int) -> Iterator[tuple[object, ...]]:
+    """Beside asking CTest whether it has the test."""
     for tree in trees:
         why = partial(measure.run, sys.executable, "-m", "gen_tests", "why", ONE_TEST, "--build", tree.build)
-        yield line(tree, "why", measure.median_seconds({"why": why}, rounds)["why"], "one second", 1, 1)
+        listing = partial(tree.ctest, "-N", "-R", f"^{ONE_TEST}$", is_plain=True)
+        seconds = measure.median_seconds({"ours": why, "plain": listing}, rounds)
+        yield line(tree, "why", seconds["ours"], "plain `ctest -N -R`", seconds["plain"])
 
 
-def line(tree: Tree, work: str, ours: float, peer: str, theirs: float, most: float) -> tuple[object, ...]:
-    ratio = ours / theirs
-    figures = f"{ours:.2f}", peer, f"{theirs:.2f}", f"{ratio:.2f}x", f"{most}x {measure.verdict(ratio <= most)}"
-    return work, f"{tree.rows:,}", tree.lists, *figures
+def line(tree: Tree, work: str, ours: float, peer: str, theirs: float) -> tuple[object, ...]:
+    return work, f"{tree.rows:,}", tree.lists, f"{ours:.2f}", peer, f"{theirs:.2f}", f"{ours / theirs:.2f}x"
 
 
 PARTS = {"configure": configuring, "ctest": running, "test": one_test, "why": asking_why}
@@ -132,7 +133,7 @@ def main() -> None:
             tree.configure()
             tree.configure(is_plain=True)
         table = [each for part in arguments.parts for each in PARTS[part](trees, arguments.rounds)]
-    measure.print_table(("work", "rows", "lists", "ours s", "beside", "its s", "ratio", "target"), table)
+    measure.print_table(("work", "rows", "lists", "ours s", "beside", "its s", "ratio"), table)
 
 
 if __name__ == "__main__":

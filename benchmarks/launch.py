@@ -41,7 +41,9 @@ def run(folder: Path, env: dict[str, str], launches: int, *words: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", type=Path, help="Paddle's test/legacy_test/test_parallel_dygraph_dataparallel.py")
-    peer = parser.parse_args().peer.resolve()
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    peer = arguments.peer.resolve()
     for proxy in ("http_proxy", "https_proxy"):
         os.environ.pop(proxy, None)
     env = {"PYTHONPATH": str(peer.parent), "GEN_TESTS_DEVICE": "cpu", "PADDLE_DISTRI_BACKEND": "gloo"}
@@ -60,7 +62,7 @@ def main() -> None:
         for side, words in launchers.items():
             contestants[side] = partial(run, folder, env, 1, "-m", *words, "all_reduce.py")
         contestants["import"] = partial(measure.run, sys.executable, "-c", "import paddle")
-        seconds = measure.median_seconds(contestants, 3)
+        seconds = measure.median_seconds(contestants, arguments.rounds)
 
     def line(title: str, ours: float, theirs: float) -> tuple[str, ...]:
         return title, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}x"

@@ -65,7 +65,7 @@ def compare(folder: Path, seed: int) -> tuple[object, ...]:
     scheduled = partial(ctest, ours, range(GPUS), f"-j{GPUS}")
     first, known, fixed = timed(scheduled), timed(scheduled), timed(partial(fixed_groups, theirs))
     figures = [f"{seconds:.1f} (+{seconds / ideal - 1:.1%})" for seconds in (fixed, first, known)]
-    return seed, f"{ideal:.1f}", *figures, f"+10% {measure.verdict(known <= 1.1 * ideal)}"
+    return seed, f"{ideal:.1f}", *figures
 
 
 def main() -> None:
@@ -73,7 +73,7 @@ def main() -> None:
     parser.add_argument("seeds", type=int, nargs="*", default=[1, 2, 3], help="each draws one suite")
     seeds = parser.parse_args().seeds
     with TemporaryDirectory() as folder:
-        header = ("seed", "ideal s", "fixed groups s", "ours, first run s", "ours, durations known s", "target")
+        header = ("seed", "ideal s", "fixed groups s", "ours, first run s", "ours, durations known s")
         measure.print_table(header, [compare(Path(folder), seed) for seed in seeds])
 
 

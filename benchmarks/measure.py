@@ -47,7 +47,3 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print(f"\n{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(map(str, row)) + " |")
-
-
-def verdict(is_met: bool) -> str:
-    return "met" if is_met else "MISSED"

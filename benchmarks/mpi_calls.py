@@ -1,6 +1,7 @@
 """The check of MPI's calls: what a call costs, and how soon a mistake is named."""
 
 import argparse
+import json
 import os
 import re
 import statistics
@@ -14,6 +15,7 @@ import project
 
 ROOT = Path(__file__).resolve().parents[1]
 MISTAKES = ("other_reduction", "other_root", "too_long", "root_leaves", "other_communicator", "all_receive")
+SECONDS_OF_A_HANG = 8
 IN_C = r"""
 #include <mpi.h>
 #include <stdio.h>
@@ -60,9 +62,9 @@ def compiled(mpiexec: Path, source: Path, folder: str) -> Path:
     return program
 
 
-def configured(folder: str, commands: dict[str, object], files: dict[str, str]) -> Path:
-    rows = "".join(f"{name},mpi,2,0,{command}\n" for name, command in commands.items())
-    return project.configured(Path(folder), f"name,framework,ranks,gpus,command\n{rows}", files)
+def configured(folder: str, commands: dict[str, object], files: dict[str, str], timeout: int = 120) -> Path:
+    rows = "".join(f"{name},mpi,2,0,{timeout},{command}\n" for name, command in commands.items())
+    return project.configured(Path(folder), f"name,framework,ranks,gpus,timeout,command\n{rows}", files)
 
 
 def print_cost_of_a_call(mpiexec: Path, rounds: int) -> None:
@@ -86,7 +88,7 @@ def print_cost_of_a_call(mpiexec: Path, rounds: int) -> None:
 def print_seconds_to_name(mpiexec: Path, rounds: int) -> None:
     with TemporaryDirectory() as folder:
         program = compiled(mpiexec, ROOT / "tests/frameworks/mpi/inputs/calls.c", folder)
-        build = configured(folder, {name: f"{program} {name}" for name in MISTAKES}, {})
+        build = configured(folder, {name: f"{program} {name}" for name in MISTAKES}, {}, SECONDS_OF_A_HANG)
 
         def seconds_of(name: str) -> float:
             started = time.perf_counter()
@@ -98,7 +100,11 @@ def print_seconds_to_name(mpiexec: Path, rounds: int) -> None:
 
         seconds_of(MISTAKES[0])  # which compiles the recorder
         rows = [(name, f"{statistics.median(seconds_of(name) for _ in range(rounds)):.1f}") for name in MISTAKES]
-    measure.print_table(("the mistake", "all of ctest s"), rows)
+        subprocess.run(["ctest", "--test-dir", build], env=os.environ | SIDES["without"], capture_output=True)
+        results = (json.loads(path.read_text()) for path in build.glob("GenTests/tests/*/*/result.json"))
+        unchecked = {result["name"]: result["status"] for result in results}
+    header = ("the mistake", "all of ctest s", "without the check")
+    measure.print_table(header, [(name, seconds, unchecked[name]) for name, seconds in rows])
 
 
 def main() -> None:

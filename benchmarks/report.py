@@ -1,5 +1,6 @@
-"""The report of a real run of 10,000 tests, and its page in Chromium, beside the same for 10 tests."""
+"""The report of a real run of many tests, and its page in Chromium, beside the same for 10 tests."""
 
+import argparse
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from playwright.sync_api import Page, sync_playwright
 import measure
 import project
 
-SIZES = (10, 10_000)
+FEW = 10
 MOST_IN_A_ROW = 1000
 ONE_IN_A_HUNDRED_FAILS = """import os, unittest
 class Sometimes(unittest.TestCase):
@@ -22,10 +23,9 @@ AFTER_THE_NEXT_PAINT = "new Promise(done => requestAnimationFrame(() => setTimeo
 
 
 def finished_run(folder: Path, tests: int) -> Path:
-    per_row = min(tests, MOST_IN_A_ROW)
-    names = [f"test_row{row}" for row in range(tests // per_row)]
-    rows = [f"{name},n={'|'.join(map(str, range(per_row)))}" for name in names]
-    files = {f"{name}.py": ONE_IN_A_HUNDRED_FAILS for name in names}
+    counts = {f"test_row{row}": min(left, MOST_IN_A_ROW) for row, left in enumerate(range(tests, 0, -MOST_IN_A_ROW))}
+    rows = [f"{name},n={'|'.join(map(str, range(count)))}" for name, count in counts.items()]
+    files = {f"{name}.py": ONE_IN_A_HUNDRED_FAILS for name in counts}
     build = project.configured(folder, "\n".join(["name,matrix", *rows]), files)
     subprocess.run(["ctest", "-Q", "-j4"], cwd=build, check=False)
     return build
@@ -49,8 +49,15 @@ def filter_table(page: Page) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tests", type=int, default=10_000, help="all are run first, which takes most of the time")
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    if arguments.tests <= FEW:
+        parser.error(f"--tests must be more than {FEW}")
+    sizes = FEW, arguments.tests
     with TemporaryDirectory() as folder:
-        builds = {tests: finished_run(Path(folder, str(tests)), tests) for tests in SIZES}
+        builds = {tests: finished_run(Path(folder, str(tests)), tests) for tests in sizes}
         with sync_playwright() as playwright:
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             steps = {}
@@ -58,12 +65,12 @@ def main() -> None:
                 steps[f"report --html --junit {tests}"] = partial(write_report, build, tests)
                 steps[f"open the page {tests}"] = partial(open_page, page, build)
                 steps[f"filter the table {tests}"] = partial(filter_table, page)
-            seconds = measure.median_seconds(steps, 5)
+            seconds = measure.median_seconds(steps, arguments.rounds)
     table = []
     for step in dict.fromkeys(name.rpartition(" ")[0] for name in steps):
-        small, large = (seconds[f"{step} {tests}"] for tests in SIZES)
+        small, large = (seconds[f"{step} {tests}"] for tests in sizes)
         table.append((step, f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}x"))
-    measure.print_table(("", *(f"{tests:,} tests s" for tests in SIZES), "ratio"), table)
+    measure.print_table(("", *(f"{tests:,} tests s" for tests in sizes), "ratio"), table)
 
 
 if __name__ == "__main__":

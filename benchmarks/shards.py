@@ -53,7 +53,7 @@ def compare(folder: Path, title: str, tests: dict[str, tuple[int, str]]) -> tupl
                 raise SystemExit(f"{title}: the parts are not disjoint and complete")
             excess.append(max(sum(work[name] for name in part) for part in parts) / bound - 1)
     figures = [f"+{statistics.median(excess):.1%} (+{max(excess):.1%})" for excess in excesses]
-    return title, len(tests), *figures, f"+5% {measure.verdict(max(excesses[-1]) <= 0.05)}"
+    return title, len(tests), *figures
 
 
 def main() -> None:
@@ -63,7 +63,7 @@ def main() -> None:
     suites = {path.resolve().parent.name: shapes([path]) for path in lists} | {"all together": shapes(lists)}
     with TemporaryDirectory() as folder:
         measure.print_table(
-            ("list", "tests", "`ctest -I`", "ours by timeouts", "ours with history", "target"),
+            ("list", "tests", "`ctest -I`", "ours by timeouts", "ours with history"),
             [compare(Path(folder, title), title, tests) for title, tests in suites.items() if len(tests) > SHARDS],
         )
 

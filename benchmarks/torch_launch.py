@@ -1,5 +1,6 @@
 """Starting two PyTorch ranks for one all-reduce, beside torchrun."""
 
+import argparse
 import sys
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,6 @@ from tempfile import TemporaryDirectory
 
 import measure
 
-ROUNDS = 3
 SCRIPT = """import os
 import torch
 import torch.distributed as dist
@@ -52,6 +52,9 @@ def line(title: str, seconds: dict[str, float]) -> tuple[str, ...]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    rounds = parser.parse_args().rounds
     with TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "all_reduce.py").write_text(SCRIPT)
@@ -63,8 +66,8 @@ def main() -> None:
         }
         seven = {side: partial(run, folder, 7, f"{side}.py") for side in MODULES}
         rows = [
-            line("one cold launch", measure.median_seconds(cold, ROUNDS)),
-            line("a module of seven launches", measure.median_seconds(seven, 1)),
+            line("one cold launch", measure.median_seconds(cold, rounds)),
+            line("a module of seven launches", measure.median_seconds(seven, rounds)),
         ]
     measure.print_table(("", "ours s", "torchrun s", "faster by"), rows)
 

@@ -1,12 +1,10 @@
-"""What sharing warm parents within a run of ctest gains: on the first release's suites, and on many small tests."""
+"""What warm starts gain on small tests of two ranks, beside the frameworks' launchers and MultiProcContinuousTest."""
 
 import argparse
 import importlib.util
 import os
-import re
-import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,112 +12,145 @@ from tempfile import TemporaryDirectory
 import measure
 import project
 
-TESTS = 50
-BODIES = {
-    "paddle": """import unittest
-import paddle
+OURS, CONTINUOUS = "ours", "`MultiProcContinuousTest`"
+# The head of a module for each way to get two ranks. Each makes its process group once, however many cases follow.
+HEADS = {
+    "paddle": """import paddle
 import paddle.distributed as dist
+from paddle import to_tensor as tensor
 class Sum(unittest.TestCase):
-    def test_sum(self):
+    @classmethod
+    def setUpClass(cls):
         dist.init_parallel_env()
-        total = paddle.to_tensor([dist.get_rank() + 1.0])
 """,
-    "torch": """import unittest
-import torch
-import torch.distributed as dist
+    "torch": """import torch.distributed as dist
+from torch import tensor
 class Sum(unittest.TestCase):
-    def test_sum(self):
+    @classmethod
+    def setUpClass(cls):
         dist.init_process_group("gloo")
-        self.addCleanup(dist.destroy_process_group)
-        total = torch.tensor([dist.get_rank() + 1.0])
+        cls.addClassCleanup(dist.destroy_process_group)
+""",
+    # Without a world_size, it would count the devices.
+    CONTINUOUS: """import torch.distributed as dist
+from torch import tensor
+from torch.testing._internal.common_distributed import MultiProcContinuousTest
+class Sum(MultiProcContinuousTest):
+    world_size = 2
+    @classmethod
+    def backend_str(cls):
+        return "gloo"
 """,
 }
-ENDING = """        dist.all_reduce(total)
+CASE = """    def test_{index}(self):
+        total = tensor([dist.get_rank() + 1.0])
+        dist.all_reduce(total)
         self.assertEqual(total.item(), 3)
-if __name__ == "__main__":
-    unittest.main()
+        with open(os.environ["TALLY"], "a") as tally:
+            tally.write("x")
 """
-LAUNCHERS = {
-    "paddle": "paddle.distributed.launch --nproc_per_node=2 --host=127.0.0.1 --log_dir=log{index}",
-    "torch": "torch.distributed.run --nproc-per-node=2 --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:0",
-}
+PADDLES_LAUNCHER = "-m paddle.distributed.launch --nproc_per_node=2 --host=127.0.0.1 --log_dir=log_{name}"
+TORCHRUN = "-m torch.distributed.run --nproc-per-node=2 --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:0"
+Contestants = dict[str, Callable[[], object]]
 
 
-def ctest(build: Path, tests: int, *options: str, tools: Path = Path(sys.executable).parent) -> None:
-    """A test that skips costs nothing, so those that passed are counted."""
-    env = {"PATH": f"{tools}{os.pathsep}{os.environ['PATH']}", "GEN_TESTS_DEVICE": "cpu", "OMP_NUM_THREADS": "1"}
-    passed = len(re.findall(r"\. +Passed ", measure.run("ctest", "-j4", *options, cwd=build, env=env)))
-    if passed != tests:
-        sys.exit(f"{passed} of {tests} tests passed in {build}")
+def modules_of(head: str, modules: int, cases: int = 1) -> dict[str, str]:
+    body = "".join(CASE.format(index=index) for index in range(cases))
+    text = f'import os, unittest\n{HEADS[head]}{body}if __name__ == "__main__":\n    unittest.main()\n'
+    return {f"test_sum{index}.py": text for index in range(modules)}
 
 
-def released_suites(folder: Path, checkout: Path) -> dict[str, Callable[[], object]]:
-    """Both sides run the very same files."""
-    sides = {}
-    for side, tools in {"ours": Path(sys.executable).parent, "peer": checkout / ".venv/bin"}.items():
-        source = folder / side
-        shutil.copytree(checkout / "testlists", source / "testlists", ignore=shutil.ignore_patterns("CMakeLists.txt"))
-        for name in ("CMakeLists.txt", "pyproject.toml"):
-            shutil.copy(checkout / name, source)
-        env = {"PATH": f"{tools}{os.pathsep}{os.environ['PATH']}"}
-        measure.run(tools / "python", "-m", "gen_tests", "-d", "testlists", cwd=source, env=env)
-        measure.run("cmake", "-S", source, "-B", source / "build", env=env)
-        passed = measure.run("ctest", "-j4", "-L", "DIST", cwd=source / "build", env=env).count(" Passed ")
-        print(f"{side}: {passed} tests pass")
-        sides[side] = partial(ctest, source / "build", passed, "-L", "DIST", tools=tools)
-    return sides
+def ctest(build: Path, cases: int) -> None:
+    """A case that skips costs nothing, so each rank leaves a mark after each assertion, and the marks are counted."""
+    (tally := build / "tally").write_text("")
+    env = {"TALLY": str(tally), "GEN_TESTS_DEVICE": "cpu", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
+    measure.run("ctest", "-j4", "--output-on-failure", cwd=build, env=env)
+    if len(tally.read_text()) != 2 * cases:
+        sys.exit(f"{build}: the ranks passed {len(tally.read_text())} of {2 * cases} assertions")
 
 
-def small_tests(folder: Path, framework: str) -> dict[str, Callable[[], object]]:
-    module = BODIES[framework] + ENDING
-    testlist = f"name,ranks,framework,matrix\ntest_sum,2,{framework},copy={'|'.join(map(str, range(TESTS)))}\n"
-    build = project.configured(folder / "ours", testlist, {"test_sum.py": module})
-    (peer := folder / "peer").mkdir()
-    (peer / "test_sum.py").write_text(module)
+def as_rows(
+    folder: Path, framework: str, modules: int, cases: int = 1, beside: Mapping[str, str] | None = None
+) -> Callable[[], None]:
+    files = modules_of(framework, modules, cases)
+    rows = "".join(f"{Path(file).stem},2,{framework}\n" for file in files)
+    build = project.configured(folder, f"name,ranks,framework\n{rows}", {**files, **(beside or {})})
+    return partial(ctest, build, modules * cases)
+
+
+def with_add_test(folder: Path, head: str, modules: int, cases: int = 1, launcher: str = "") -> Callable[[], None]:
+    """Each test counts as two processors, as a row of two ranks does."""
+    folder.mkdir()
     lines = []
-    for index in range(TESTS):
-        launcher = LAUNCHERS[framework].format(index=index)
-        lines.append(f'add_test(test{index} "{sys.executable}" -m {launcher} test_sum.py)')
-        lines.append(f"set_tests_properties(test{index} PROPERTIES PROCESSORS 2 TIMEOUT 60)")
-    (peer / "CTestTestfile.cmake").write_text("\n".join(lines))
-    return {"ours": partial(ctest, build, TESTS), "peer": partial(ctest, peer, TESTS)}
+    for file, text in modules_of(head, modules, cases).items():
+        (folder / file).write_text(text)
+        name = Path(file).stem
+        lines.append(f'add_test({name} "{sys.executable}" {launcher.format(name=name)} {file})')
+        lines.append(f"set_tests_properties({name} PROPERTIES PROCESSORS 2 TIMEOUT 120)")
+    (folder / "CTestTestfile.cmake").write_text("\n".join(lines))
+    return partial(ctest, folder, modules * cases)
 
 
-def with_a_set_up(folder: Path) -> dict[str, Callable[[], object]]:
-    """Ten tests with an empty pytest.ini, beside the same without."""
-    testlist = f"name,ranks,matrix\ntest_sum,2,copy={'|'.join(map(str, range(10)))}\n"
-    files = {"test_sum.py": BODIES["paddle"] + ENDING}
-    sides = {"ours": files | {"pytest.ini": ""}, "peer": files}
-    return {side: partial(ctest, project.configured(folder / side, testlist, each), 10) for side, each in sides.items()}
+def paddle_modules(folder: Path, tests: int) -> Contestants:
+    return {
+        OURS: as_rows(folder / "ours", "paddle", tests),
+        "`paddle.distributed.launch`": with_add_test(folder / "launch", "paddle", tests, launcher=PADDLES_LAUNCHER),
+    }
+
+
+def torch_modules(folder: Path, tests: int) -> Contestants:
+    return {
+        OURS: as_rows(folder / "ours", "torch", tests),
+        "torchrun": with_add_test(folder / "torchrun", "torch", tests, launcher=TORCHRUN),
+        CONTINUOUS: with_add_test(folder / "continuous", CONTINUOUS, tests),
+    }
+
+
+def torch_cases(folder: Path, tests: int) -> Contestants:
+    """What MultiProcContinuousTest is made for: it keeps its ranks for all the cases of a class."""
+    return {
+        OURS: as_rows(folder / "ours", "torch", 1, tests),
+        "torchrun": with_add_test(folder / "torchrun", "torch", 1, tests, launcher=TORCHRUN),
+        CONTINUOUS: with_add_test(folder / "continuous", CONTINUOUS, 1, tests),
+    }
+
+
+def with_a_set_up(folder: Path, tests: int) -> Contestants:
+    return {
+        OURS: as_rows(folder / "ours", "paddle", tests, beside={"pytest.ini": ""}),
+        "the same rows without it": as_rows(folder / "without", "paddle", tests),
+    }
+
+
+# Each part's title, its contestants, and the packages that they need. torch.testing._internal imports expecttest.
+PARTS = {
+    "paddle": ("Paddle modules of one case", paddle_modules, ["paddle"]),
+    "torch": ("PyTorch modules of one case", torch_modules, ["torch", "expecttest"]),
+    "cases": ("PyTorch cases of one class", torch_cases, ["torch", "expecttest"]),
+    "pytest": ("Paddle modules with an empty `pytest.ini`", with_a_set_up, ["paddle"]),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("released", type=Path, help="a checkout of 02c52bb in which `./dev setup` has run")
-    parser.add_argument("--only", choices=["released", "pytest", *BODIES], help="measure this line alone")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--tests", type=int, default=50, help="modules, or cases of the one class")
     parser.add_argument("--rounds", type=int, default=1)
     arguments = parser.parse_args()
     for proxy in ("http_proxy", "https_proxy"):
         os.environ.pop(proxy, None)
     os.environ["PADDLE_DISTRI_BACKEND"] = "gloo"
-    released = partial(released_suites, checkout=arguments.released.resolve())
-    work = {
-        "released": ("the first release's suites", "02c52bb", released),
-        "pytest": ("10 Paddle tests with a pytest set-up", "the same without", with_a_set_up),
-        "paddle": (f"{TESTS} Paddle tests", "Paddle's launcher", partial(small_tests, framework="paddle")),
-        "torch": (f"{TESTS} PyTorch tests", "torchrun", partial(small_tests, framework="torch")),
-    }
     rows = []
-    for name, (title, peer, prepare) in work.items():
-        if arguments.only not in (None, name):
-            continue
-        if name in BODIES and not importlib.util.find_spec(name):
-            print(f"skipped: {name} is not installed")
+    for part in arguments.parts:
+        title, contestants, packages = PARTS[part]
+        if missing := [name for name in packages if not importlib.util.find_spec(name)]:
+            print(f"skipped the part {part}: install {' and '.join(missing)}")
             continue
         with TemporaryDirectory() as folder:
-            seconds = measure.median_seconds(prepare(Path(folder)), arguments.rounds)
-        ratio = seconds["peer"] / seconds["ours"]
-        rows.append((title, peer, f"{seconds['ours']:.1f}", f"{seconds['peer']:.1f}", f"{ratio:.2f}"))
+            seconds = measure.median_seconds(contestants(Path(folder), arguments.tests), arguments.rounds)
+        ours = seconds.pop(OURS)
+        for peer, theirs in seconds.items():
+            rows.append((f"{arguments.tests} {title}", peer, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}"))
     measure.print_table(("`ctest -j4` on", "beside", "ours s", "peer's s", "peer's / ours"), rows)
 
 
