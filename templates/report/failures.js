@@ -54,6 +54,13 @@ function addCalls(parent, attempt) {
   }
 }
 
+function addStack(parent, { title, text, usersLine }) {
+  const box = addText(parent, `Stack of ${title}\n`);
+  const lines = text.split(/^/m);
+  const marked = usersLine ? lines.findIndex((line) => line.includes(usersLine)) : -1;
+  lines.forEach((line, index) => (index === marked ? add(box, "b", line) : box.append(line)));
+}
+
 function addRanks(parent, attempt) {
   const grid = add(parent, "div", "", "ranks");
   const ranks = new Set([...attempt.logs, ...attempt.stacks].map((each) => each.rank ?? null));
@@ -64,7 +71,7 @@ function addRanks(parent, attempt) {
     if (attempt.firstRanks.includes(rank)) add(column, "h4", `${title} ${attempt.whyFirst}`, "failed");
     else add(column, "h4", title);
     for (const stack of attempt.stacks) {
-      if ((stack.rank ?? null) === rank) addText(column, `Stack of ${stack.title}\n${stack.text}`);
+      if ((stack.rank ?? null) === rank) addStack(column, stack);
     }
     if (log?.head) {
       addText(column, log.head);
@@ -98,6 +105,9 @@ function fillFailure(box, test) {
     data.aboutPlainTests.split("`").forEach((text, index) => add(advice, index % 2 ? "code" : "span", text));
   }
   for (const log of box.querySelectorAll(".log")) log.scrollTop = log.scrollHeight;
+  for (const line of box.querySelectorAll("pre b")) {
+    line.parentNode.scrollTop = line.offsetTop + line.offsetHeight + 20 - line.parentNode.clientHeight;
+  }
 }
 
 const failureBoxes = new Map();

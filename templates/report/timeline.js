@@ -121,7 +121,7 @@ function setUpTimeline() {
   byId("timeline").hidden = !data.lanes.length && !data.untimed;
   if (data.untimed) {
     const tests = data.untimed === 1 ? "1 plain test" : `${data.untimed} plain tests`;
-    byId("untimed").textContent = `The timeline lacks ${tests}, since CTest does not say when they ran. So it gives no idle time for their run.`;
+    byId("untimed").textContent = `The timeline lacks ${tests}: CTest does not say when a test ran. So a run with plain tests has no idle figures.`;
   }
   for (const id of ["lanes", "legend", "pointed"]) byId(id).hidden = !data.lanes.length;
   if (!data.lanes.length) return;

@@ -11,6 +11,7 @@ from typing import Any
 from gen_tests.base.installation import data_folder
 from gen_tests.report import causes, parts, pictures, rank_logs, timeline, trends, wording
 from gen_tests.report.outcomes import Attempt, Report, Run, Test
+from gen_tests.supervisor.wording import innermost_of_the_user
 
 _SCRIPTS = ("common.js", "view.js", "steps.js", "failures.js", "findings.js", "timeline.js", "table.js", "page.js")
 _LONGEST_REPORT = 6000
@@ -91,6 +92,12 @@ def _test(test: Test, run: Run) -> dict[str, Any]:
     return fields
 
 
+def _users_line(stack: str) -> str:
+    """As it begins in the stack, where the frames of libraries may push it out of view."""
+    frame = innermost_of_the_user(stack)
+    return f'File "{frame.path}", line {frame.line} ' if frame else ""
+
+
 def _attempt(number: int, attempt: Attempt) -> dict[str, Any]:
     # The page shows the stacks and the last calls by rank, so the report goes without them.
     report = attempt.report.partition("\n--- ")[0] if attempt.stacks else attempt.report
@@ -104,7 +111,7 @@ def _attempt(number: int, attempt: Attempt) -> dict[str, Any]:
         "pictures": pictures.pictures_in(attempt.folder),
         "firstRanks": first_ranks,
         "whyFirst": why_first,
-        "stacks": attempt.stacks,
+        "stacks": [stack | {"usersLine": _users_line(stack["text"])} for stack in attempt.stacks],
         "logs": attempt.logs,
         "calls": attempt.calls["ranks"] if attempt.calls else [],
         "rerun": attempt.rerun,

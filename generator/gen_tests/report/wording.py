@@ -13,7 +13,7 @@ from gen_tests.report.outcomes import FLAKY, Attempt, Report, Test
 
 INTERMITTENT = "flaky across runs"
 ABOUT_PLAIN_TESTS = (
-    "Of a plain test, only CTest's status and the output are known. "
+    "For a plain test, the report has only CTest's status and the output. "
     "`gen-tests adopt DIR --build BUILD` turns such tests into rows, which get causes, cases and stacks."
 )
 
