@@ -120,6 +120,7 @@ function pointWithKey(event) {
 function setUpTimeline() {
   byId("timeline").hidden = !data.lanes.length && !data.untimed;
   if (data.untimed) {
+    byId("grey").textContent = "idle, or a plain test";
     const tests = data.untimed === 1 ? "1 plain test" : `${data.untimed} plain tests`;
     byId("untimed").textContent = `The timeline lacks ${tests}: CTest does not say when a test ran. So a run with plain tests has no idle figures.`;
   }

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -104,6 +105,38 @@ def test_the_xml_of_another_run_is_not_read(project, ctest, top, carried):
     assert by_name(project.build).keys() == by_name(carried(project.build)).keys() == {"other"}
     assert ctest(*flags) and not ctest("-R", "none", "--no-tests=error")
     assert not told(project.build)[0]
+
+
+@pytest.mark.parametrize("top", [WITH_OUR_MACROS, WITHOUT_OUR_MACROS], ids=["ours", "without"])
+def test_a_name_of_several_lines(project, ctest, top):
+    with_tests(project, DOES_AS_TOLD.replace("NAME plain", 'NAME "plain\\n  As Text: x"'), top)
+    for flags in ((), ("--output-junit", "junit.xml"), ("-T", "Test")):
+        for do, status in (("true", "passed"), ("false", "failed")):
+            assert ctest("-R", "plain", *flags, do=do) == told(project.build)[0]
+            assert {name: test.status for name, test in by_name(project.build).items()} == {
+                "plain   As Text: x": status
+            }
+
+
+def test_a_failure_that_the_log_hides_is_still_red(project):
+    with_tests(project).ctest(env={"DO": "false"})
+    (log,) = project.build.glob("GenTests/ctest/*.log")
+    log.write_bytes(log.read_bytes().replace(b"Test Failed.", b"Test Passed."))
+    (project.build / "junit.xml").unlink()
+    assert "plain: CTest counts it as failed" in told(project.build)[1]
+
+
+def test_a_copy_of_a_tree_without_our_macros(project, ctest, carried):
+    with_tests(project, top=WITHOUT_OUR_MACROS)
+    assert not ctest("--output-junit", "Testing/junit.xml", do="kill -SEGV $$") and not ctest(do="sleep 0.5; false")
+    copy = carried(project.build)
+    (copy / "Testing/junit.xml").touch()
+    assert by_name(copy)["plain"].last.cause.startswith("Failed or crashed")
+    shutil.rmtree(copy)
+    assert ctest("-T", "Test") and not ctest("-R", "none", "--no-tests=error")
+    for log in carried(project.build).glob("Testing/Temporary/LastTest_*.log"):
+        log.touch()
+    assert not told(copy)[0]
 
 
 def test_a_ctest_that_cannot_start(project, ctest):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gen_tests.report import causes, timeline, trends
 from gen_tests.report.collect import collect
-from support import PASSES, PROJECT, WITH_OUR_MACROS, write
+from support import PASSES, PROJECT, WITH_OUR_MACROS, run, write
 
 DOES_AS_TOLD = 'add_test(NAME plain COMMAND sh -c "eval \\"$DO\\"")\n'
 MISLEADING = """
@@ -72,7 +72,7 @@ def test_runs_that_were_never_reported_count(project, ctest):
     for do in ("true", "false", "exit 77", "false", "false"):
         ctest("-R", "plain", do=do)
     plain = by_name(project.build)["plain"]
-    assert [run.status for run in plain.earlier] == ["passed", "failed", "failed"]
+    assert [each.status for each in plain.earlier] == ["passed", "failed", "failed"]
     assert trends.age(plain).endswith("(3 runs)") and not trends.is_new(plain)
 
 
@@ -104,6 +104,31 @@ def test_owners_and_labels_are_in_a_copy_and_follow_the_project(project, ctest, 
         for plain in (by_name(build)["plain"] for build in (project.build, copy)):
             assert (plain.owner, plain.notes, plain.labels) == (owner, "see the wiki", ["fast", "unit"])
         shutil.rmtree(copy)
+
+
+def test_tests_of_one_name_do_not_share_a_past_or_an_owner(project):
+    write(project.source, {"other/CMakeLists.txt": "add_test(NAME plain COMMAND true)"})
+    more = "set_tests_properties(plain PROPERTIES GEN_TESTS_OWNER me)\nadd_subdirectory(other)"
+    for _ in range(2):
+        with_tests(project, DOES_AS_TOLD + more).ctest("-R", "plain", env={"DO": "false"})
+    tests = collect([project.build], None).tests
+    assert sorted((test.status, test.earlier, test.owner) for test in tests) == [("failed", [], ""), ("passed", [], "")]
+    assert not any(map(trends.is_new, tests))
+
+
+def test_a_preset_and_a_generator_with_several_configurations(project):
+    preset = {"name": "all", "configurePreset": "all", "configuration": "Debug"}
+    presets = {
+        "version": 6,
+        "configurePresets": [{"name": "all", "binaryDir": str(project.build)}],
+        "testPresets": [preset | {"output": {"outputJUnitFile": "Testing/junit.xml"}}],
+    }
+    write(project.source, {"CMakePresets.json": json.dumps(presets)})
+    with_tests(project, DOES_AS_TOLD + "set_tests_properties(plain PROPERTIES GEN_TESTS_OWNER me)")
+    project.configure("-GNinja Multi-Config")
+    run("ctest", "--preset", "all", cwd=project.source, env={"DO": "kill -SEGV $$"}, status=None)
+    plain = by_name(project.build)["plain"]
+    assert (plain.last.cause, plain.owner) == ("SEGFAULT", "me")
 
 
 def test_no_process_watches_them_and_the_timeline_gives_no_idle_share(project, tmp_path):

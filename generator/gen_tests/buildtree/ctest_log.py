@@ -13,15 +13,17 @@ from gen_tests.buildtree.ctest_entry import Entry, Span, Status
 
 _Mark = re.Match[bytes]
 _RULE = rb"-{58}\r?\n"
+# GoogleTest's name for a case with a parameter may have several lines.
+_NAME = rb"(?P<name>[^\r\n]*?(?:\r?\n[^\r\n]*?){0,9}?)"
 # Both begin with plain text, which lets a search skip quickly through a large log.
-_HEAD = re.compile(rb" Testing: (?P<name>[^\r\n]*)\r?\n(?P<index>\d+)/\d+ Test: (?P=name)\r?\nCommand: ")
+_HEAD = re.compile(rb" Testing: " + _NAME + rb"\r?\n(?P<index>\d+)/\d+ Test: (?P=name)\r?\nCommand: ")
 _TAIL = re.compile(
     rb"<end of output>\r?\nTest time = *(?P<seconds>\d+\.\d+) sec\r?\n" + _RULE + rb"Test (?P<status>Pass|Fail)"
     rb"(?:ed\.| Reason:\r?\n(?P<reason>(?:(?!<end of output>)[\s\S]){0,8000}?))\r?\n"
-    rb'"(?P<name>[^\r\n]*)" end time: [^\n]*\n"(?P=name)" time elapsed: [^\n]*\n' + _RULE
+    rb'"' + _NAME + rb'" end time: [^\n]*\n"(?P=name)" time elapsed: [^\n]*\n' + _RULE
 )
 _AFTER_COMMAND = re.compile(
-    rb'\r?\nDirectory: [^\n]*\n"[^\n]*" start time: (?P<time>[^\r\n]*)\r?\nOutput:\r?\n' + _RULE
+    rb'\r?\nDirectory: [^\n]*\n"[\s\S]*?" start time: (?P<time>[^\r\n]*)\r?\nOutput:\r?\n' + _RULE
 )
 _OPENING = re.compile(rb"Start testing: .*\n(?:" + _RULE + rb"|Test order random seed.*\n|Resuming previously.*\n)+")
 
@@ -112,7 +114,7 @@ def _entry(path: Path, data: mmap.mmap, previous_end: int, head: _Mark, tail: _M
         reason = data[previous_end : head.start()].rpartition(b"\n")[0].strip()
         status = Status.NOT_STARTED if reason else Status.DISABLED
     return Entry(
-        name=head["name"].decode(errors="replace"),
+        name=" ".join(head["name"].decode(errors="replace").splitlines()),  # as in XML
         index=int(head["index"]),
         command=data[head.end() : rest.start()].decode(errors="replace"),
         status=status,

@@ -46,7 +46,7 @@ def tests_of(build: Path, results: list[SupervisedAttempt], records: Records) ->
             if from_last >= len(seen.results):
                 attempts.insert(0, ctests)
                 unsupervised.append((entry, ctests))
-            elif drop_in.has_failed_elsewhere(result := seen.results[-1 - from_last], ctests, about):
+            elif drop_in.has_failed_elsewhere(result := seen.results[-1 - from_last], entry, about):
                 ctests.ranks, ctests.started = result.attempt.ranks, result.attempt.started
                 attempts[-1 - from_last] = ctests
                 unsupervised.append((entry, ctests))
@@ -121,7 +121,7 @@ def _overrule(result: SupervisedAttempt, ctests: Attempt, about: Description) ->
 
 def _add_failures(tests: list[Test], names: list[str], build: Path) -> None:
     by_name = {test.name: test for test in tests}
-    cause = "CTest counts it as failed in its last run, of which the log is gone"
+    cause = "CTest counts it as failed in its last run, whose log does not show it"
     for name in names:
         if name not in by_name:
             tests.append(

@@ -17,22 +17,38 @@ from gen_tests.report.readable import readable
 _MOST_BYTES_OF_A_CONSOLE = 2**21
 
 
-def best_of(logged: list[Entry], xml_files: Iterable[Path], failed: list[str], is_recorded: bool) -> list[Entry]:
-    """`failed` is CTest's own list for this run. `is_recorded` if the run is known to have asked for these files.
-
-    A file may be that of another run. Then, or without one, the log is all there is.
-    """
-    logged_names = {entry.name for entry in logged}
-    for results in filter(None, map(ctest_xml.read, xml_files)):
-        names = {entry.name for entry in results}
-        has_these_tests = not logged or (names <= logged_names if is_recorded else names == logged_names)
-        if has_these_tests and failures_in(results) == set(failed):
-            return _completed(results, logged)
+def best_of(logged: list[Entry], failed: list[str], asked_for: list[Path], found: list[Path]) -> list[Entry]:
+    """`failed` is CTest's own list for this run. Without an XML file of this run, the log is all there is."""
+    by_name = grouped((entry.name, entry) for entry in logged)
+    for path in dict.fromkeys([*asked_for, *found]):
+        results = ctest_xml.read(path)
+        has_these_tests = all(_is_logged(result, by_name.get(result.name, [])) for result in results)
+        # A test may print what looks like the log of others. Only a file that this run asked for proves that.
+        has_them_all = path in asked_for or len({result.name for result in results}) == len(by_name)
+        has_these_failures = _words(_failures_in(results)) == _words(failed)
+        if results and has_these_failures and (not logged or (has_these_tests and has_them_all)):
+            return _completed(results, by_name)
     return logged
 
 
-def failures_in(entries: list[Entry]) -> set[str]:
-    return {entry.name for entry in entries if entry.status.outcome.is_failure}
+def unexplained(failed: list[str], entries: list[Entry]) -> list[str]:
+    """Those of CTest's list of failures that no entry shows. The list has a line for each line of a name."""
+    shown = _failures_in(entries)
+    return [line for line in failed if line not in shown and not any(f" {line} " in f" {name} " for name in shown)]
+
+
+def _failures_in(entries: list[Entry]) -> set[str]:
+    last = {entry.index: entry for entry in entries}
+    return {entry.name for entry in last.values() if entry.status.outcome.is_failure}
+
+
+def _words(names: Iterable[str]) -> set[str]:
+    return {word for name in names for word in name.split()}
+
+
+def _is_logged(result: Entry, logged: list[Entry]) -> bool:
+    """With the same time, which the log has to a hundredth. The XML may have none of a test that did not run."""
+    return any(not result.seconds or abs(result.seconds - entry.seconds) < 0.006 for entry in logged)
 
 
 def with_printed_endings(entries: list[Entry], consoles: Iterable[Path]) -> list[Entry]:
@@ -51,9 +67,8 @@ def with_printed_endings(entries: list[Entry], consoles: Iterable[Path]) -> list
     ]
 
 
-def _completed(results: list[Entry], logged: list[Entry]) -> list[Entry]:
+def _completed(results: list[Entry], by_name: dict[str, list[Entry]]) -> list[Entry]:
     """The XML has no earlier attempts, cuts long output, and cannot tell tests of one name apart."""
-    by_name = grouped((entry.name, entry) for entry in logged)
     uses = Counter(result.name for result in results)
     entries = []
     for result in results:

@@ -16,7 +16,7 @@ from gen_tests.report import ctest_entries
 
 TEMPORARY = "Testing/Temporary"
 COSTS = "CTestCostData.txt"
-# Where a tree without our macros may have CTest's results as XML.
+# Where to look for CTest's results if its command line is not known, or has a preset.
 _XML_FILES = ("*.xml", "Testing/*.xml", "Testing/*/*Test.xml")
 # A file's time is coarser than the clock.
 _CLOCK_SLACK_SECONDS = 0.05
@@ -56,10 +56,13 @@ def kept(build: Path, run: LastRun) -> Records:
                 f"{display_path(original)} is from a later ctest, which could not start or was not recorded; "
                 "run ctest again"
             )
-        elif entries:
-            if part is run.parts[-1]:  # which has replaced the others' XML
+        else:
+            if part is run.parts[-1]:  # which has replaced the others' XML, and their list of failures
                 failed = _read_costs(original.with_name(COSTS))[1]
-                entries = ctest_entries.best_of(entries, [*_dashboard_file(original), *summaries], failed, True)
+                asked_for = [*_dashboard_file(original), *summaries]
+                if entries:
+                    entries = ctest_entries.best_of(entries, failed, asked_for, _xml_since(part.started, build))
+                records.failed_elsewhere = ctest_entries.unexplained(failed, entries)
             entries = ctest_entries.with_printed_endings(entries, summaries)
         records.sources.append(Source(entries, path, part.timeout or 0))
     return records
@@ -80,7 +83,7 @@ def left_by_ctest(build: Path, started: float | None) -> Records:
     leftovers = [*folder.glob("Last*.log.tmp*"), folder / "CTestCheckpoint.txt"]
     if any(_time_of(path) > ended for path in leftovers) or (logs and not logs[0].is_finished):
         records.problems.append(_unfinished(build))
-    elif every and (not logs or logs[0].is_listing):
+    elif every and (not logs or logs[0].is_listing or _may_have_listed_last(build, every)):
         # Even beside XML or a dashboard's own log: the listing may have replaced that of a later ctest that failed.
         records.problems.append(
             f"CTest's log in {build} names no test: none was selected, or a listing such as ctest -N has replaced it; "
@@ -93,14 +96,26 @@ def left_by_ctest(build: Path, started: float | None) -> Records:
         skipped = {name for name in ctest_log.names_in(skip_list) if is_current or name in never_passed}
         entries = ctest_log.with_skips(log.entries, skipped)
     if costs.is_file() and (not log or log.is_finished):
-        xml_files = [path for pattern in _XML_FILES for path in build.glob(pattern) if _time_of(path) >= since]
-        entries = ctest_entries.best_of(entries, sorted(xml_files, key=_time_of, reverse=True), failed, False)
+        entries = ctest_entries.best_of(
+            entries, failed, _dashboard_file(log.path) if log else [], _xml_since(since, build)
+        )
     if log or entries:
         records.sources.append(Source(entries, log.path if log else None))
     if _time_of(costs) >= since:
-        shown = ctest_entries.failures_in(entries)
-        records.failed_elsewhere = [name for name in failed if name not in shown]
+        records.failed_elsewhere = ctest_entries.unexplained(failed, entries)
     return records
+
+
+def _may_have_listed_last(build: Path, logs: list[Path]) -> bool:
+    """In a copy, which of several logs is the last is not known."""
+    is_copy = not (build / "CTestTestfile.cmake").is_file()
+    return is_copy and len(logs) > 1 and any(ctest_log.read(path).is_listing for path in logs)
+
+
+def _xml_since(time: float, build: Path) -> list[Path]:
+    """The newest first."""
+    files = [path for pattern in _XML_FILES for path in build.glob(pattern) if _time_of(path) >= time]
+    return sorted(files, key=_time_of, reverse=True)
 
 
 def _unfinished(build: Path) -> str:

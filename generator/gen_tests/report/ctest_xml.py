@@ -16,7 +16,7 @@ _DASHBOARD = {"passed": Status.PASSED, "failed": Status.FAILED, "notrun": Status
 
 
 def read(path: Path) -> list[Entry]:
-    """Each test's last attempt. None if the file is absent, cut, or not one of CTest's."""
+    """Each test's last attempt. Empty if the file is absent, cut, or not one of CTest's."""
     try:
         with open(path, "rb") as file:
             return list(_entries(ElementTree.iterparse(file, ("start", "end"))))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gen_tests.base.errors import InputError
+from gen_tests.base.wording import grouped
 from gen_tests.buildtree import manifest
 from gen_tests.model import part_suffix
 from gen_tests.report.outcomes import PartOfRow
@@ -46,5 +47,6 @@ def _part_of(spec: manifest.Spec) -> PartOfRow | None:
 
 
 def of_plain_tests(build: Path) -> dict[str, Description]:
-    """By name."""
-    return {test.pop("name"): Description(**test) for test in plain_tests.descriptions(build)}
+    """By name, of those whose name is their own."""
+    by_name = grouped((test.pop("name"), Description(**test)) for test in plain_tests.descriptions(build))
+    return {name: first for name, (first, *others) in by_name.items() if not others}

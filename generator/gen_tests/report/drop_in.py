@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from gen_tests.buildtree.ctest_entry import Entry, Status
 from gen_tests.outcome import Outcome
 from gen_tests.report.described import Description
-from gen_tests.report.outcomes import Attempt
 from gen_tests.report.stored import SupervisedAttempt
 
 
@@ -17,9 +17,9 @@ def attempts_by_name(results: list[SupervisedAttempt]) -> dict[str, list[Supervi
     return {name: list(map(_most_telling, attempts.values())) for name, attempts in calls.items()}
 
 
-def has_failed_elsewhere(result: SupervisedAttempt, ctests: Attempt, about: Description) -> bool:
+def has_failed_elsewhere(result: SupervisedAttempt, entry: Entry, about: Description) -> bool:
     """Whether mpiexec has passed, and only the test's output can show why its script has not."""
-    is_unexplained = ctests.status == Outcome.FAILED and not ctests.cause and not about.will_fail
+    is_unexplained = entry.status is Status.FAILED and not entry.reason and not about.will_fail
     return result.caller is not None and is_unexplained and not result.attempt.has_failed
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from gen_tests.base.errors import Diagnostic, InputError
@@ -35,8 +35,12 @@ def add_earlier_runs(report: Report, run_ids: set[str], history_file: Path | Non
     for run in report.runs:
         # The history may have moved on since an old tree ran.
         started = _identity(run)[1]
+        uses = Counter(test.name for test in run.tests)
         for test in run.tests:
-            test.earlier = sorted(each for each in past[test.name] if 0 <= each.time <= started)
+            if uses[test.name] > 1:  # the history cannot tell them apart
+                test.has_gaps = True
+            else:
+                test.earlier = sorted(each for each in past[test.name] if 0 <= each.time <= started)
 
 
 def _history_of(run: Run, damage: list[Diagnostic]) -> list[history.Entry]:

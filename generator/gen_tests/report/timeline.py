@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gen_tests.base.wording import grouped
-from gen_tests.report.outcomes import Report, Run, Test
+from gen_tests.report.outcomes import Attempt, Report, Run, Test
 
 # A test's clock starts and stops a moment away from CTest's.
 _SLACK_SECONDS = 0.06
@@ -43,8 +43,13 @@ def lanes(report: Report) -> Iterator[Lane]:
 
 
 def untimed(run: Run) -> list[Test]:
-    """Those of which only CTest knows. It does not say when they ran, or on which devices."""
-    return [test for test in run.tests if not test.disabled and not all(each.started for each in test.attempts)]
+    """Those that ran, and that only CTest watched. It does not say when, or on which devices."""
+    return [test for test in run.tests if not test.disabled and any(map(_is_untimed, test.attempts))]
+
+
+def _is_untimed(attempt: Attempt) -> bool:
+    has_run = attempt.logs or not attempt.has_failed
+    return not attempt.started and bool(has_run)
 
 
 def _bars_by_lane(run: Run, first_test: int) -> dict[str, list[Bar]]:

@@ -12,6 +12,7 @@ from typing import Any
 from gen_tests.base.errors import InputError
 from gen_tests.base.files import PathLike, write_atomically
 from gen_tests.buildtree import ctest_log, history, last_run, paths, records
+from gen_tests.buildtree.cache import first_configuration, read_cache
 from gen_tests.buildtree.ctest_entry import Status
 from gen_tests.buildtree.records import DamagedError
 from gen_tests.schedule.invocation import Invocation
@@ -60,14 +61,14 @@ def descriptions(build: Path) -> list[dict[str, Any]]:
     """Each has the keys of _TEST. No outcome depends on them, so a tree that cannot tell has none."""
     with contextlib.suppress(InputError, OSError):
         if os.path.isfile(build / "CTestTestfile.cmake"):
-            return _listed(build)
+            return _listed(build, first_configuration(read_cache(build)))
     with contextlib.suppress(InputError, OSError, DamagedError):
         kept = records.read(paths.plain_tests_file(build), _FORMAT, {"tests": [_TEST]})["tests"]
         return [{key: test[key] for key in _TEST} for test in kept]
     return []
 
 
-def _listed(build: PathLike, configuration: Sequence[str] = (), ctest: str = "") -> list[dict[str, Any]]:
+def _listed(build: PathLike, configuration: Sequence[str], ctest: str = "") -> list[dict[str, Any]]:
     return [
         {
             "name": name,

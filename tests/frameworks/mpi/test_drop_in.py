@@ -103,7 +103,7 @@ def call(project, *words, env=None, **options):
         ("only_we_say_it", "Failed", "failed", 2, "^rank 1 exited with status 4"),
         ("hangs", "Timeout", "timed out", 2, ""),
         ("unwatched", "Passed", "passed", 1, "^$"),
-        ("script", "Failed", "failed", 3, "the files differ"),
+        ("script", "Failed", "failed", 3, "^Failed$"),
     ],
 )
 def test_outcome(whole_run, name, in_ctest, in_the_report, ranks, cause):
@@ -112,6 +112,11 @@ def test_outcome(whole_run, name, in_ctest, in_the_report, ranks, cause):
     (attempt,) = report[name]["attempts"]
     assert (attempt["status"], attempt["ranks"]) == (in_the_report, ranks)
     assert re.search(cause, attempt["cause"]), attempt["cause"]
+
+
+def test_a_script_that_fails_after_mpiexec_has_its_output_in_the_report(whole_run):
+    (attempt,) = whole_run[1]["script"]["attempts"]
+    assert "the files differ" in attempt["logs"][0]["tail"]
 
 
 def test_ctest_shows_the_cause_and_what_goes_unwatched(whole_run):
