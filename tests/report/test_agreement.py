@@ -126,6 +126,13 @@ def test_a_failure_that_the_log_hides_is_still_red(project):
     assert "plain: CTest counts it as failed" in told(project.build)[1]
 
 
+def test_an_old_list_of_failures_does_not_count(project, ctest):
+    with_tests(project)
+    assert not ctest(do="false")
+    assert ctest("-T", "Test", "--overwrite", f"CostDataFile={project.build}/costs.txt") and told(project.build)[0]
+    assert "---\nplain" in (project.build / "Testing/Temporary/CTestCostData.txt").read_text()
+
+
 def test_a_copy_of_a_tree_without_our_macros(project, ctest, carried):
     with_tests(project, top=WITHOUT_OUR_MACROS)
     assert not ctest("--output-junit", "Testing/junit.xml", do="kill -SEGV $$") and not ctest(do="sleep 0.5; false")

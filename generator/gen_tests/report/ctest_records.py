@@ -58,7 +58,8 @@ def kept(build: Path, run: LastRun) -> Records:
             )
         else:
             if part is run.parts[-1]:  # which has replaced the others' XML, and their list of failures
-                failed = _read_costs(original.with_name(COSTS))[1]
+                costs = original.with_name(COSTS)  # an old one, if the project keeps its costs elsewhere
+                failed = _read_costs(costs)[1] if _time_of(costs) >= part.started - _CLOCK_SLACK_SECONDS else []
                 asked_for = [*_dashboard_file(original), *summaries]
                 if entries:
                     entries = ctest_entries.best_of(entries, failed, asked_for, _xml_since(part.started, build))
